@@ -1,0 +1,29 @@
+"""The command line: parse, call the library, print.
+
+Commands import the library inside their functions, so that `--help` answers at once.
+"""
+
+from typing import Any
+
+import click
+
+from regpipe.errors import RegpipeError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except RegpipeError as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="regpipe")
+def main() -> None:
+    """Align 3D scans, at any scale, with nothing to tune.
+
+    \b
+    Example:
+      regpipe register scan_a.ply scan_b.ply -o aligned.ply
+    """

@@ -1,0 +1,1 @@
+"""Training and test data: 3DMatch in its releases, and simulated scans."""

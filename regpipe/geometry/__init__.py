@@ -1,0 +1,1 @@
+"""Transforms, voxel grids, neighbours and patches."""
