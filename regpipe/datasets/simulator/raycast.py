@@ -106,9 +106,9 @@ def _rounded_box(start: Triple, ray: Triple, half: Triple, radius: float, t: flo
         cosine = -_dot(away, ray) / (length + 1e-30)
         if cosine <= 0:
             break
-        t += (length - radius) / cosine
-        if length < 1.002 * radius:
+        if length < 1.001 * radius:
             return t, cosine
+        t += (length - radius) / cosine
     return _MISS
 
 

@@ -38,9 +38,8 @@ class Sensor:
     holes: int = 0  # Patches without returns, as dark or shiny things leave.
 
 
-def depth_camera(columns: int = 256, rows: int = 192, **errors: float) -> Sensor:
-    """A Kinect-like camera, in metres. `errors` are Sensor's fields from `noise` on."""
-    holes = int(errors.pop("holes", 0))
+def depth_camera(columns: int = 256, rows: int = 192, holes: int = 0, **errors: float) -> Sensor:
+    """A Kinect-like camera, in metres. `errors` are Sensor's fields from `noise` to `grazing`."""
     return Sensor(columns, rows, 58.0, (-22.5, 22.5), 0.5, 4.0, holes=holes, **errors)
 
 
@@ -67,7 +66,7 @@ def scan_sweep(
     """Frames fused in the middle pose's frame, and averaged in voxels if `voxel` is positive."""
     rng = np.random.default_rng(seed)
     rays = _rays(sensor.columns, sensor.rows, sensor.azimuth, sensor.elevation)
-    frames = []
+    frames: list[np.ndarray] = []
     for pose in poses:
         points, cosines = cast_rays(scene, pose[:3, 3], rays @ pose[:3, :3].T.copy(), sensor.far)
         if not frames:

@@ -62,7 +62,8 @@ def _room_views(scene: Scene, site: Site) -> Iterator[View]:
     previous = None
     while True:
         poses = _choose_sweep(scene, site, previous)
-        camera = depth_camera(*_RESOLUTIONS[len(poses)], holes=site.count(0, 7), **errors)
+        columns, rows = _RESOLUTIONS[len(poses)]
+        camera = depth_camera(columns, rows, holes=site.count(0, 7), **errors)
         previous = scan_sweep(scene, camera, poses, site.count(0, 2**31), voxel=0.015)
         yield previous
 
@@ -82,20 +83,23 @@ def _choose_sweep(scene: Scene, site: Site, previous: View | None) -> list[np.nd
         aims = targets[site.rng.integers(len(targets), size=32)] + site.rng.normal(0, 0.2, (32, 3))
         ranges = np.linalg.norm(aims - eyes, axis=1)
         dips = (eyes - aims)[:, 2] / ranges
-        fits = (ranges > 1.5) & (ranges < 3.2) & (dips > 0.05) & (dips < 0.65)
+        fits = (ranges > 1.5) & (ranges < 3.2) & (dips > 0.15) & (dips < 0.65)
         if previous is not None:
             fits &= np.linalg.norm(eyes - previous.pose[:3, 3], axis=1) > 0.4
             fits &= (aims - eyes) @ previous.pose[:3, 0] < ranges * math.cos(math.radians(12))
         best = np.argmax(fits)
         poses = _sweep(site, look_at(eyes[best], aims[best], site.draw(-0.15, 0.15)))
-        probe = scan_sweep(scene, _PROBE, poses[:: max(1, len(poses) - 1)])
+        ends = poses[:: max(1, len(poses) - 1)]
+        probe = scan_sweep(scene, _PROBE, ends)
         areas = np.sum(probe.points**2, axis=1)  # A ray covers more surface further away.
         points = transform_points(probe.pose, probe.points)
         fault = 1.0
         if len(points) > 100:
             inside = np.all(np.abs(points[:, :2]) < limits + 0.25, axis=1) & (points[:, 2] > 0.05)
             fault = max(0, 0.3 - np.average(inside, weights=areas))
-            fault += max(0, 1 - np.mean(areas) / 4.5) + np.mean(areas < 0.5) // 0.05 * 0.1
+            fault += max(0, 1 - np.mean(areas) / 4.5)  # Too close to see much.
+            fault += 2 * np.mean(areas < 0.5)  # Something is in the way.
+            fault += max(0, 0.8 - len(points) / (len(ends) * _PROBE.rows * _PROBE.columns))
             if previous is not None:
                 overlap = np.average(np.isin(_cells(points), seen), weights=areas)
                 fault += 2 * max(0, abs(overlap - wanted) - 0.1)
@@ -136,12 +140,15 @@ def _street_views(scene: Scene, site: Site) -> Iterator[View]:
 
 def _object_views(scene: Scene, site: Site) -> Iterator[View]:
     distance = site.draw(2.2, 3.2)
-    half = math.degrees(math.atan(0.62 / distance))
+    half = math.degrees(math.atan(0.42 / distance))
     noise, grazing = site.draw(0.0003, 0.002), site.draw(0.15, 0.35)
-    sensor = Sensor(256, 256, 2 * half, (-half, half), 0.1, 5.0, noise, grazing=grazing)
+    sensor = Sensor(272, 272, 2 * half, (-half, half), 0.1, 5.0, noise, grazing=grazing)
     rotation = random_rotation(site.rng)
     while True:
-        yield scan(scene, sensor, rigid(rotation, -distance * rotation[:, 0]), site.count(0, 2**31))
+        # Off centre, so that the frame crops the object and close directions still differ.
+        side = site.draw(0, 2 * math.pi)
+        position = rotation @ [-distance, 0.3 * math.cos(side), 0.3 * math.sin(side)]
+        yield scan(scene, sensor, rigid(rotation, position), site.count(0, 2**31))
         angles = [[0, 0, site.draw(0, 2 * math.pi)], [math.radians(site.draw(20, 60)), 0, 0]]
         roll, turn = rotations_from_angles(np.array(angles))
         rotation = rotation @ roll @ turn

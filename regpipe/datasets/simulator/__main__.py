@@ -1,0 +1,28 @@
+"""Write the sample pair: `python -m regpipe.datasets.simulator data`."""
+
+from pathlib import Path
+
+import click
+import numpy as np
+
+from regpipe.datasets.simulator.views import simulate
+from regpipe.io import write_points
+
+_SEED = 97  # A well-furnished room, seen twice with about half in common.
+_POINTS = 16_000  # Keeps a file under 400 KB.
+
+
+@click.command()
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+def main(folder: Path) -> None:
+    """Write scan_a.ply, scan_b.ply and the matrix scan_a_to_b.txt into FOLDER."""
+    folder.mkdir(parents=True, exist_ok=True)
+    first, second = simulate("room", _SEED)
+    rng = np.random.default_rng(_SEED)
+    for name, view in (("scan_a.ply", first), ("scan_b.ply", second)):
+        write_points(folder / name, rng.permutation(view.points)[:_POINTS])
+    np.savetxt(folder / "scan_a_to_b.txt", np.linalg.inv(second.pose) @ first.pose, fmt="%.9f")
+
+
+if __name__ == "__main__":
+    main()
