@@ -147,7 +147,7 @@ def _object_views(scene: Scene, site: Site) -> Iterator[View]:
     while True:
         # Off centre, so that the frame crops the object and close directions still differ.
         side = site.draw(0, 2 * math.pi)
-        position = rotation @ [-distance, 0.3 * math.cos(side), 0.3 * math.sin(side)]
+        position = rotation @ [-distance, 0.2 * math.cos(side), 0.2 * math.sin(side)]
         yield scan(scene, sensor, rigid(rotation, position), site.count(0, 2**31))
         angles = [[0, 0, site.draw(0, 2 * math.pi)], [math.radians(site.draw(20, 60)), 0, 0]]
         roll, turn = rotations_from_angles(np.array(angles))
