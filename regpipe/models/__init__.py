@@ -1,0 +1,1 @@
+"""Networks and their weight files. Running a trained descriptor on a CPU needs no torch."""
