@@ -1,0 +1,66 @@
+"""Transforms as four lines of four numbers, which CloudCompare and `numpy.loadtxt` read."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from regpipe.errors import InputError
+from regpipe.io.atomic import PathLike, atomic_path
+from regpipe.io.formats import naming
+from regpipe.io.guards import check_file
+from regpipe.io.records import open_text
+
+_TOLERANCE = 2e-3  # admits a rotation that was saved with three decimals
+_LAST_ROW = [0.0, 0.0, 0.0, 1.0]
+
+
+def write_matrix(path: PathLike, matrix: np.ndarray) -> None:
+    """Write every digit: at map coordinates, a rotation's tenth decimal is a millimetre."""
+    rows = np.asarray(matrix, np.float64).reshape(4, 4)
+    lines = (" ".join(np.format_float_positional(v, trim="0") for v in row) for row in rows)
+    with atomic_path(path) as temporary:
+        temporary.write_text("\n".join(lines) + "\n")
+
+
+def read_matrix(path: PathLike) -> np.ndarray:
+    """The (4, 4) rigid transform in a file, with its values as they stand."""
+    with naming(path):
+        check_file(Path(path))
+        with open_text(Path(path)) as stream:
+            rows = [row for line in stream.read(2**16).splitlines() if (row := _numbers(line))]
+        values = [value for row in rows for value in row]
+        if [len(row) for row in rows] not in ([4] * 4, [4] * 3, [16], [12]):
+            raise InputError(
+                f"is not a 4x4 matrix: it needs 4 lines of 4 numbers, and has {len(rows):,} "
+                f"with {len(values):,} in all"
+            )
+        matrix = np.array(values + _LAST_ROW)[:16].reshape(4, 4)
+        _check_rigid(matrix)
+    matrix[3] = _LAST_ROW
+    return matrix
+
+
+def _numbers(line: str) -> list[float]:
+    """The numbers on a line; none on a title or a comment."""
+    line = re.sub(r"""[\[\]"']|#.*""", " ", line).strip(" \t,;")
+    has_decimal_commas = "." not in line and re.search(r"[^,\s][\s;]+[^,\s]", line)
+    cells = re.split(r"[\s,;]+", line.replace(",", ".") if has_decimal_commas else line)
+    try:
+        return [float(cell) for cell in cells]
+    except ValueError:
+        return []
+
+
+def _check_rigid(matrix: np.ndarray) -> None:
+    if not np.isfinite(matrix).all():
+        raise InputError("the matrix holds NaN or infinity")
+    if np.abs(matrix[3] - _LAST_ROW).max() > 1e-6:
+        hint = "; it looks transposed" if np.array_equal(matrix[:, 3], _LAST_ROW) else ""
+        raise InputError(f"is not a rigid transform: its last row is not 0 0 0 1{hint}")
+    stretch = np.linalg.svd(matrix[:3, :3], compute_uv=False)
+    if np.abs(stretch - 1).max() > _TOLERANCE:
+        factor = stretch[np.abs(stretch - 1).argmax()]
+        raise InputError(f"is not a rigid transform: it scales lengths by {factor:.4g}")
+    if np.linalg.det(matrix[:3, :3]) < 0:
+        raise InputError("is not a rigid transform: it mirrors")

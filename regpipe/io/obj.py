@@ -1,0 +1,134 @@
+"""Wavefront OBJ."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from regpipe.geometry.transforms import transform_points
+from regpipe.io import fields as named
+from regpipe.io import records
+from regpipe.io.cloud import Cloud, Lists
+from regpipe.io.guards import check_last_line
+
+_UNREAD = {
+    "vt": "the texture coordinates",
+    "usemtl": "the materials",
+    "l": "the lines",
+    "g": "the groups",
+}
+
+
+def _blocks(path: Path) -> Iterator[str]:
+    """Whole lines, each after a line break: a pattern with a fixed start is found much faster."""
+    with records.open_text(path) as stream:
+        while block := stream.read(2**22) + stream.readline():
+            while block.endswith("\\\n") and (more := stream.readline()):
+                block += more
+            yield re.sub(r"\n[ \t]+", "\n", "\n" + block.replace("\\\n", " "))
+
+
+def _statements(keyword: str, block: str) -> list[str]:
+    return re.findall(rf"\n{keyword}[ \t]([^\n#]*)", block)
+
+
+def read(path: Path, fields: bool) -> Cloud:
+    check_last_line(path)
+    tables, normals, faces, unread = [], [], [], {}
+    count, shares_normals = 0, True
+    for block in _blocks(path):
+        if lines := _statements("f", block):
+            faces.append(_faces(lines, block, count))
+        if lines := _statements("v", block):
+            tables.append(_vertices(lines))
+            count += len(lines)
+        if fields:
+            normals += _statements("vn", block)
+            shares_normals &= not re.search(r"\s(\d+)/\d*/(?!\1\b)\d", block)
+            unread |= {what: True for word, what in _UNREAD.items() if f"\n{word} " in block}
+
+    cloud = Cloud(np.concatenate([table[:, :3] for table in tables] or [np.empty((0, 3))]))
+    cloud.unread = list(unread)
+    if faces:
+        cloud.faces = Lists(*map(np.concatenate, zip(*faces, strict=True)))
+    if fields and any(table.shape[1] >= 6 for table in tables):
+        colours = np.concatenate([_padded(table)[:, 3:6] for table in tables])
+        cloud.fields |= zip(named.COLOURS, colours.T, strict=True)
+    if normals and len(normals) == count and shares_normals:
+        cloud.fields |= zip(named.NORMALS, records.parse_lines(normals).T, strict=True)
+    elif normals:
+        cloud.unread.append("the normals of the faces")
+    return cloud
+
+
+def _vertices(lines: list[str]) -> np.ndarray:
+    """x, y, z and, where some vertices have one, a colour."""
+    try:
+        table = records.parse_lines(lines)
+        if table.shape[1] >= 3 and len(table) == len(lines):
+            return table
+    except ValueError:
+        pass
+    points = records.parse_lines([line + " ?" for line in lines], usecols=(0, 1, 2))
+    if (
+        len(lines[-1].split()) < len(lines[0].split())
+        and len({len(s.split()) for s in lines[:-1]}) == 1
+    ):
+        raise ValueError("its last vertex is incomplete")
+    colours = [words[3:6] if len(words) >= 6 else ["1"] * 3 for words in map(str.split, lines)]
+    return np.hstack([points, np.array(colours, float)])
+
+
+def _padded(table: np.ndarray) -> np.ndarray:
+    return table if table.shape[1] >= 6 else np.ones((len(table), 6))
+
+
+def _faces(lines: list[str], block: str, vertices_before: int) -> Lists:
+    lines = re.sub(r"/\S*", "", "\n".join(lines)).split("\n")
+    try:
+        faces = Lists.from_rows(records.parse_lines(lines, np.int64))
+    except ValueError:  # faces of several sizes
+        rows = [line.split() for line in lines]
+        corners = np.array([corner for row in rows for corner in row], np.int64)
+        faces = Lists(np.array([len(row) for row in rows]), corners)
+    if (faces.values >= 0).all():
+        return Lists(faces.counts, faces.values - 1)
+    # A negative index counts back from the last vertex before the face.
+    is_vertex = np.array(re.findall(r"\n([vf])[ \t]", block)) == "v"
+    seen = np.repeat(vertices_before + np.cumsum(is_vertex)[~is_vertex], faces.counts)
+    return Lists(faces.counts, faces.values + np.where(faces.values < 0, seen, -1))
+
+
+def write(path: Path, cloud: Cloud) -> list[str]:
+    fields = dict(cloud.fields)
+    normals, colours = named.take(fields, *named.NORMALS), named.take_colours(fields)
+    corner = "{0}//{0}" if normals else "{0}"
+    with records.open_text(path, "w") as stream:
+        fractions = [values / np.float32(255) for values in colours.values()]
+        records.write_lines(stream, [*cloud.points.T, *fractions], keyword="v")
+        if normals:
+            records.write_lines(stream, list(normals.values()), keyword="vn")
+        for corners in cloud.faces.split() if cloud.faces is not None else ():
+            print("f", *map(corner.format, (corners + 1).tolist()), file=stream)
+    return named.left_out(fields)
+
+
+def copy_moved(source: Path, matrix: np.ndarray, path: Path) -> list[str]:
+    """Rewrite only vertices and normals, so that textures and groups stay as they are.
+
+    Returns the material files that the text names.
+    """
+    turn = matrix.copy()
+    turn[:3, 3] = 0
+    materials = []
+    with records.open_text(path, "w") as stream:
+        for block in _blocks(source):
+            materials += _statements("mtllib", block)
+            for keyword, move in (("v", matrix), ("vn", turn)):
+                parts = re.split(rf"\n{keyword}((?:[ \t]+[^\s#]+){{3}})", block)
+                moved = transform_points(move, records.parse_lines(parts[1::2]).reshape(-1, 3))
+                parts[1::2] = [f"\n{keyword} {x} {y} {z}" for x, y, z in moved.tolist()]
+                block = "".join(parts)
+            stream.write(block[1:])
+    return materials

@@ -1,0 +1,157 @@
+"""PCD, the Point Cloud Library's format: ASCII, binary or compressed."""
+
+import struct
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import numpy as np
+
+from regpipe.errors import InputError
+from regpipe.io import fields as named
+from regpipe.io import poses, records
+from regpipe.io.cloud import Cloud, Fields, Station, fits_float32
+from regpipe.io.guards import bytes_left, check_count, check_last_line
+
+_PADDING = "_"
+_NORMALS = ("normal_x", "normal_y", "normal_z")
+_SHIFTS = {"red": 16, "green": 8, "blue": 0, "alpha": 24}
+_LZF_BEST_RATIO = 88  # three bytes stand for at most 264
+
+
+class _Grid(NamedTuple):
+    width: int
+    height: int
+
+
+def read(path: Path, fields: bool) -> Cloud:
+    with path.open("rb") as stream:
+        header = _read_header(stream)
+        dtype = _dtype(header)
+        grid = _Grid(*(int(header.get(key, ["1"])[0]) for key in ("WIDTH", "HEIGHT")))
+        count = int(header["POINTS"][0]) if "POINTS" in header else grid.width * grid.height
+        match header["DATA"]:
+            case ["ascii"]:
+                check_last_line(path)
+                cloud = records.read_ascii(stream, dtype, count, fields)
+                cloud.unread += records.leftovers(stream)
+            case ["binary"]:
+                cloud = records.read_binary(stream, dtype, count, fields)
+            case ["binary_compressed"]:
+                cloud = _read_compressed(stream, dtype, count, fields)
+            case other:
+                raise InputError(f"is cut off or damaged at the line 'DATA {' '.join(other)}'")
+    if fields:
+        cloud.fields = _unpacked(cloud.fields)
+        cloud.native = grid
+        view = [float(number) for number in header.get("VIEWPOINT", [])]
+        if len(view) == 7:
+            cloud.stations = [Station("", count, poses.to_matrix(view[:3], view[3:]))]
+    return cloud
+
+
+def _read_header(stream: IO[bytes]) -> dict[str, list[str]]:
+    header: dict[str, list[str]] = {}
+    while "DATA" not in header and stream.tell() < 2**20 and (line := stream.readline(2**16)):
+        if words := line.decode("utf-8-sig", errors="replace").split():
+            header[words[0].upper()] = words[1:]
+    for key in ("FIELDS", "SIZE", "TYPE", "DATA"):
+        if key not in header:
+            raise InputError(f"is cut off or not a PCD file: its header has no {key} line")
+    return header
+
+
+def _dtype(header: dict[str, list[str]]) -> np.dtype:
+    names = named.unique_names(header["FIELDS"], taken=())
+    counts = [int(count) for count in header.get("COUNT", ["1"] * len(names))]
+    if {len(header["TYPE"]), len(header["SIZE"]), len(counts)} != {len(names)}:
+        raise InputError("is damaged: its FIELDS, SIZE, TYPE and COUNT lines differ in length")
+    columns = zip(names, header["TYPE"], header["SIZE"], counts, strict=True)
+    return np.dtype(
+        [
+            (name, f"<{kind.lower()}{size}", (n,) if n != 1 else ())
+            for name, kind, size, n in columns
+        ]
+    )
+
+
+def _read_compressed(stream: IO[bytes], dtype: np.dtype, count: int, fields: bool) -> Cloud:
+    import lzf
+
+    check_count(count, (bytes_left(stream) - 8) * _LZF_BEST_RATIO // dtype.itemsize)
+    packed_size, size = struct.unpack("<II", stream.read(8))
+    if packed_size > bytes_left(stream):
+        raise InputError("is cut off in its compressed data")
+    check_count(count, size // dtype.itemsize)
+    data = lzf.decompress(stream.read(packed_size), count * dtype.itemsize) if count else b""
+    if data is None or len(data) != count * dtype.itemsize:
+        raise InputError("is cut off or damaged: its data does not unpack to the stated size")
+    columns = {  # stored one field after another
+        name: np.frombuffer(data, kind, count, offset * count)
+        for name, (kind, offset, *_) in (dtype.fields or {}).items()
+    }
+    points = np.stack([columns.pop(name) for name in records.find_axes(dtype)], 1, dtype=float)
+    return Cloud(points, columns if fields else {})
+
+
+def _unpacked(stored: Fields) -> Fields:
+    """Without padding, and with the packed colour split into channels."""
+    fields: Fields = {}
+    for name, values in stored.items():
+        if name in ("rgb", "rgba") and values.ndim == 1:
+            # PCL's text has the bits as an integer; other files have them as a float.
+            is_integer = named.is_whole(values, 0, 2**32 - 1)
+            bits = values.astype("u4") if is_integer else values.astype("f4").view("u4")
+            for channel in list(_SHIFTS)[: len(name)]:
+                fields[channel] = (bits >> _SHIFTS[channel]).astype(np.uint8)
+        elif name.rstrip("_0123456789") or not name.startswith(_PADDING):
+            fields[name] = values
+    return fields
+
+
+def _packed(fields: Fields) -> Fields:
+    """Remove the colours from `fields` and return them as PCL's one field."""
+    channels = named.take_colours(fields)
+    if not channels:
+        return {}
+    if "alpha" in fields and fields["alpha"].dtype == np.uint8:
+        channels["alpha"] = fields.pop("alpha")
+    bits = np.bitwise_or.reduce([c.astype("u4") << _SHIFTS[name] for name, c in channels.items()])
+    return {"rgba": bits} if "alpha" in channels else {"rgb": bits.view("f4")}
+
+
+def write(path: Path, cloud: Cloud) -> list[str]:
+    notes: list[str] = []
+    fields = named.numeric(cloud.fields, notes)
+    normals = named.take(fields, *named.NORMALS).values()
+    known = {name: values.astype("f4") for name, values in zip(_NORMALS, normals, strict=False)}
+    known |= _packed(fields) | named.take(fields, "intensity")
+    points = cloud.points
+    if fits_float32(points):
+        points = points.astype(np.float32)
+    else:
+        notes.append("the coordinates need doubles, which PCL's own point types do not load")
+    columns = records.with_axes(points, named.as_words(known | fields))
+
+    grid = cloud.native
+    if not isinstance(grid, _Grid) or grid.width * grid.height != len(points):
+        grid = _Grid(len(points), 1)
+    position, turn = poses.from_matrix(
+        cloud.stations[0].pose if len(cloud.stations) == 1 else np.eye(4)
+    )
+    header = {
+        "VERSION": ["0.7"],
+        "FIELDS": list(columns),
+        "SIZE": [values.itemsize for values in columns.values()],
+        "TYPE": [values.dtype.kind.upper() for values in columns.values()],
+        "COUNT": [values[0].size for values in columns.values()],
+        "WIDTH": [grid.width],
+        "HEIGHT": [grid.height],
+        "VIEWPOINT": position + turn,
+        "POINTS": [len(points)],
+        "DATA": ["binary"],
+    }
+    with path.open("wb") as stream:
+        for key, words in header.items():
+            stream.write(" ".join([key, *map(str, words)]).encode() + b"\n")
+        records.write_binary(stream, columns)
+    return notes

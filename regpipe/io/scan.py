@@ -1,0 +1,84 @@
+"""From whatever a caller passes to the points that registration works on."""
+
+import os
+from typing import Any
+
+import numpy as np
+
+from regpipe.errors import InputError
+from regpipe.io.cloud import Cloud, Lists, finite_rows
+from regpipe.io.degrees import check_not_degrees
+from regpipe.io.formats import naming, read_cloud
+from regpipe.io.surface import check_faces, sample_surface
+
+MIN_POINTS = 10
+
+
+def load_scan(source: Any, name: str = "scan") -> np.ndarray:
+    """(N, 3) finite, C-contiguous float64 points; of a mesh, points on its surface.
+
+    `source` is a path, an array, a list, a torch tensor, or an Open3D cloud or mesh. Messages
+    start with the path, or else with `name`. The result may share memory with `source`.
+    """
+    cloud = None
+    if isinstance(source, str | os.PathLike):
+        cloud, name = read_cloud(source, fields=False), os.fspath(source)
+    with naming(name):
+        cloud = cloud or _from_object(source)
+        check_not_degrees(cloud.points, cloud.crs)
+        if cloud.faces is not None:
+            cloud.points = sample_surface(cloud.points, cloud.faces)
+        points = finite_rows(cloud.points)
+        if len(points) < MIN_POINTS:
+            raise InputError(
+                f"has too few points to align: {len(points)} with finite coordinates, "
+                f"and at least {MIN_POINTS} are needed"
+            )
+        if all((part == points[0]).all() for part in (points[:1000], points)):
+            raise InputError(f"all {len(points):,} points are equal")
+    return points
+
+
+def _from_object(source: Any) -> Cloud:
+    if isinstance(source, Cloud):
+        return Cloud(_as_points(source.points), faces=source.faces, crs=source.crs)
+    corners = None
+    if hasattr(source, "to_legacy"):  # Open3D's tensor geometry
+        is_mesh = hasattr(source, "triangle")
+        attributes = source.vertex if is_mesh else source.point
+        if is_mesh and "indices" in source.triangle:
+            corners = source.triangle["indices"]
+        source = attributes["positions"] if "positions" in attributes else np.empty((0, 3))
+    elif hasattr(source, "vertices") and hasattr(source, "triangles"):
+        source, corners = source.vertices, getattr(source, "faces", source.triangles)
+    elif hasattr(source, "points"):
+        source = source.points
+    cloud = Cloud(_as_points(source))
+    if corners is not None:
+        cloud.faces = Lists.from_rows(_as_array(corners))
+        check_faces(cloud.faces, len(cloud.points))
+    return cloud
+
+
+def _as_array(values: Any) -> np.ndarray:
+    if hasattr(values, "detach"):  # torch, whose bfloat16 numpy lacks
+        values = values.detach().cpu().double()
+    if hasattr(values, "cpu"):
+        values = values.cpu().numpy()
+    if hasattr(values, "filled"):  # a masked array
+        values = values.astype(float).filled(np.nan)
+    return np.asarray(values)
+
+
+def _as_points(source: Any) -> np.ndarray:
+    try:
+        array = _as_array(source)
+    except ValueError as error:
+        raise InputError("its rows differ in length; points need the shape (N, 3)") from error
+    if array.ndim == 0:
+        raise InputError(f"is a {type(source).__name__}, not a path, an array or a cloud")
+    if array.ndim != 2 or array.shape[1] != 3:
+        raise InputError(f"has the shape {array.shape}; points need the shape (N, 3)")
+    if array.dtype.kind not in "iuf":
+        raise InputError(f"holds {array.dtype} values, not real numbers")
+    return np.ascontiguousarray(array, np.float64)
