@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from regpipe.commands.transform import transform
 from regpipe.errors import RegpipeError
 
 
@@ -27,3 +28,6 @@ def main() -> None:
     Example:
       regpipe register scan_a.ply scan_b.ply -o aligned.ply
     """
+
+
+main.add_command(transform)
