@@ -1,1 +1,44 @@
 """Align 3D scans on a CPU, at any scale, with nothing to tune."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from regpipe.errors import ConfigError, DependencyError, InputError, OutputError, RegpipeError
+
+if TYPE_CHECKING:
+    from regpipe.api import register
+    from regpipe.io import read_points
+    from regpipe.pipeline.graph import Pipeline
+    from regpipe.pipeline.result import Result, Verdict
+
+__all__ = [
+    "ConfigError",
+    "DependencyError",
+    "InputError",
+    "OutputError",
+    "Pipeline",
+    "RegpipeError",
+    "Result",
+    "Verdict",
+    "read_points",
+    "register",
+]
+
+# Loaded on first use, so that the command line starts without numpy.
+_HOMES = {
+    "Pipeline": "regpipe.pipeline.graph",
+    "Result": "regpipe.pipeline.result",
+    "Verdict": "regpipe.pipeline.result",
+    "read_points": "regpipe.io",
+    "register": "regpipe.api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'regpipe' has no attribute '{name}'")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -33,3 +33,13 @@ def import_open3d() -> ModuleType:
             f"run: sudo apt-get install {OPEN3D_DEBIAN_PACKAGES}"
         ) from error
     return open3d
+
+
+def require_cuda() -> None:
+    with needs_extra("train"):
+        import torch
+    if not torch.cuda.is_available():
+        raise DependencyError(
+            f"torch {torch.__version__} finds no CUDA device. Use --device cpu, "
+            "or install a CUDA build of torch on a machine with a GPU"
+        )

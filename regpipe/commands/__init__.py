@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from regpipe.commands.register import register
+from regpipe.commands.train import train_descriptor
 from regpipe.commands.transform import transform
 from regpipe.errors import RegpipeError
 
@@ -30,4 +32,6 @@ def main() -> None:
     """
 
 
+main.add_command(register)
+main.add_command(train_descriptor)
 main.add_command(transform)

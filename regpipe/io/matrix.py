@@ -41,6 +41,16 @@ def read_matrix(path: PathLike) -> np.ndarray:
     return matrix
 
 
+def check_matrix(values: object, name: str) -> np.ndarray:
+    """A caller's transform as a (4, 4) float64 array. Messages start with `name`."""
+    with naming(name):
+        matrix = np.array(values, np.float64)
+        if matrix.shape != (4, 4):
+            raise InputError(f"has the shape {matrix.shape}; a transform needs the shape (4, 4)")
+        _check_rigid(matrix)
+    return matrix
+
+
 def _numbers(line: str) -> list[float]:
     """The numbers on a line; none on a title or a comment."""
     line = re.sub(r"""[\[\]"']|#.*""", " ", line).strip(" \t,;")

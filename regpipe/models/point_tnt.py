@@ -31,7 +31,8 @@ class Rotary(NamedTuple):
 
 
 def pool(rows: Tensor, dim: int) -> tuple[Tensor, Tensor]:
-    return rows.amax(dim), rows.mean(dim)
+    # Not amax, whose gradient is NaN under torch.compile in bfloat16.
+    return rows.max(dim).values, rows.mean(dim)
 
 
 class TransformerLayer(nn.Module):

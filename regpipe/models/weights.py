@@ -31,7 +31,7 @@ class Weights:
 
 def weights_file(path: str | Path | None) -> Path:
     """The file that a user means: their own, the one in a training's folder, or the default."""
-    path = DEFAULT_WEIGHTS if path is None else Path(path)
+    path = DEFAULT_WEIGHTS if path is None or str(path) == "default" else Path(path)
     file = path / DEFAULT_WEIGHTS.name if path.is_dir() else path
     if not file.is_file():
         raise InputError(f"{file}: no such weights file")

@@ -88,7 +88,9 @@ class Task(lightning.LightningModule):
         return [optimiser], [{"scheduler": schedule, "interval": "step"}]
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
-        torch.nn.utils.clip_grad_norm_(self.parameters(), 2.0, foreach=True)
+        torch.nn.utils.clip_grad_norm_(
+            self.parameters(), 2.0, error_if_nonfinite=True, foreach=True
+        )
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["regpipe"] = {"format_version": FORMAT_VERSION, "history": self.history}

@@ -1,0 +1,64 @@
+"""One call for the common case."""
+
+from pathlib import Path
+from typing import Any
+
+from regpipe.config import ConfigSource, load_config, updated
+from regpipe.io import read_matrix
+from regpipe.io.matrix import check_matrix
+from regpipe.pipeline.config import PipelineConfig
+from regpipe.pipeline.graph import Pipeline
+from regpipe.pipeline.result import Result
+
+
+def pipeline_config(
+    config: PipelineConfig | ConfigSource = None,
+    *,
+    descriptor: str | None = None,
+    weights: str | Path | None = None,
+    device: str | None = None,
+    **settings: Any,
+) -> PipelineConfig:
+    """A preset, file or mapping, changed by those options that are set."""
+    if isinstance(config, PipelineConfig):
+        loaded = load_config(config, **settings)
+    else:
+        loaded = load_config(PipelineConfig(), config, **settings)
+    describe = {"method": descriptor, "weights": weights and str(weights), "device": device}
+    return updated(loaded, {"describe": {key: value for key, value in describe.items() if value}})
+
+
+def register(
+    source: Any,
+    target: Any,
+    *,
+    init: Any = None,
+    voxel_size: float | None = None,
+    effort: str | None = None,
+    seed: int | None = None,
+    threads: int | None = None,
+    descriptor: str | None = None,
+    weights: str | Path | None = None,
+    device: str | None = None,
+    config: PipelineConfig | ConfigSource = None,
+    **stages: Any,
+) -> Result:
+    """Find the rigid transform that maps `source` into `target`'s frame, and say if it is right.
+
+    A scan is a path, an (N, 3) array or tensor, or an Open3D cloud. `init` is a rough 4x4, or its
+    file, to refine in place of a search. The other options are those of `regpipe register`, and a
+    function passed under a stage's name replaces that stage.
+    """
+    settings = pipeline_config(
+        config,
+        voxel_size=voxel_size,
+        effort=effort,
+        seed=seed,
+        threads=threads,
+        descriptor=descriptor,
+        weights=weights,
+        device=device,
+    )
+    if init is not None:
+        init = read_matrix(init) if isinstance(init, str | Path) else check_matrix(init, "init")
+    return Pipeline(settings, **stages).register(source, target, init)

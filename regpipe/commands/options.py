@@ -1,0 +1,54 @@
+"""The options of every command that runs the pipeline."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+
+def _bound_blas(context: click.Context, option: click.Parameter, threads: int | None) -> int | None:
+    # The pipeline's own threads do the work. BLAS reads these once, when numpy is imported.
+    for name in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS"):
+        os.environ.setdefault(name, "1")
+    return threads
+
+
+DEVICE = click.option(
+    "--device", type=click.Choice(["cpu", "cuda"]), help="Where the network runs.  [default: cpu]"
+)
+
+_PIPELINE_OPTIONS = [
+    click.option(
+        "--voxel-size",
+        type=click.FloatRange(min=0, min_open=True),
+        help="In the scans' units.  [default: derived from the scans]",
+    ),
+    click.option(
+        "--effort",
+        type=click.Choice(["low", "normal", "high"]),
+        help="How long to search while in doubt.  [default: normal]",
+    ),
+    click.option(
+        "--descriptor", type=click.Choice(["point-tnt", "fpfh"]), help="[default: point-tnt]"
+    ),
+    click.option(
+        "--weights",
+        type=click.Path(path_type=Path),
+        help="A file or folder from train-descriptor.  [default: the shipped weights]",
+    ),
+    DEVICE,
+    click.option("--seed", type=click.IntRange(min=0), help="[default: 0]"),
+    click.option(
+        "--threads", type=click.IntRange(min=1), callback=_bound_blas, help="[default: all cores]"
+    ),
+    click.option("--config", metavar="NAME_OR_FILE", help="A preset, or a YAML file of settings."),
+]
+
+
+def pipeline_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds keyword arguments for `regpipe.api.pipeline_config`."""
+    for option in reversed(_PIPELINE_OPTIONS):
+        command = option(command)
+    return command

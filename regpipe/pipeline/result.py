@@ -1,0 +1,38 @@
+"""What a registration returns."""
+
+from dataclasses import dataclass, fields
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+
+FORMAT_VERSION = 1
+
+
+class Verdict(StrEnum):
+    ALIGNED = "aligned"
+    AMBIGUOUS = "ambiguous"  # another pose fits as well, or the scan can slide or spin
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class Result:
+    """Lengths are in the scans' own units. Use `transform` only if `verdict` is aligned."""
+
+    transform: np.ndarray  # (4, 4) float64: maps the source into the target's frame
+    verdict: Verdict
+    reason: str
+    confidence: float  # the probability that the transform is right
+    overlap: float  # the share of the source's surface within a voxel of the target's
+    rmse: float  # of that part's distance to the target's surface
+    inliers: int  # descriptor matches that the transform explains
+    information: np.ndarray  # (6, 6): rotation, then translation, in the target's frame
+    voxel_size: float
+    keypoints: int  # described in both scans together
+    seconds: float
+    stage_seconds: dict[str, float]  # summed over threads
+
+    def to_json(self) -> dict[str, Any]:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        lists = {name: v.tolist() for name, v in values.items() if isinstance(v, np.ndarray)}
+        return {"format_version": FORMAT_VERSION, **values, **lists}

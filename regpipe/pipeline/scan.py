@@ -1,0 +1,62 @@
+"""A scan as the pipeline holds it, and the voxel size for a pair of them."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from regpipe.geometry.voxels import middle_and_reach, voxel_for_cells
+
+_RUNGS = 3  # voxel sizes to a doubling
+_LARGEST_RATIO = 9.0  # of the two scans' own voxels: a scan in a map of 80 times its area
+
+_UNITS = {
+    3.281: "feet and metres",
+    10.0: "millimetres and centimetres",
+    25.4: "millimetres and inches",
+    39.37: "inches and metres",
+    100.0: "centimetres and metres",
+    304.8: "millimetres and feet",
+    1000.0: "millimetres and metres",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """Pass one to `Pipeline.register` for each of its pairs, and it is described only once."""
+
+    points: np.ndarray  # (N, 3) float64
+    middle: np.ndarray
+    voxel: float  # the size that suits this scan alone
+    finest_voxel: float  # about the spacing of its points
+    cache: dict[Any, Any] = field(default_factory=dict, repr=False)
+
+
+def survey(points: np.ndarray, cells: int) -> Scan:
+    middle, reach = middle_and_reach(points)
+    return Scan(points, middle, *voxel_for_cells(points, middle, reach, cells))
+
+
+def shared_voxel(source: Scan, target: Scan) -> float:
+    """Fine enough for the smaller scan, and coarse enough for the sparser one.
+
+    It is rounded to a ladder of sizes, so that a scan's pairs can share its descriptors.
+    """
+    small, large = sorted([source.voxel, target.voxel])
+    voxel = min(math.sqrt(small * large), 1.2 * small)
+    voxel = max(voxel, source.finest_voxel, target.finest_voxel, large / _LARGEST_RATIO)
+    return 2 ** (round(_RUNGS * math.log2(voxel)) / _RUNGS)
+
+
+def units_hint(source: Scan, target: Scan) -> str:
+    """A sentence for scans of very different size, and nothing for others."""
+    ratio = max(source.voxel, target.voxel) / min(source.voxel, target.voxel)
+    if ratio < 2.2:
+        return ""
+    larger, smaller = ("source", "target") if source.voxel > target.voxel else ("target", "source")
+    units = _UNITS[min(_UNITS, key=lambda factor: abs(math.log(factor / ratio)))]
+    return (
+        f" The {larger} is about {float(f'{ratio:.2g}'):g} times the size of the {smaller}:"
+        f" they may be in different units, such as {units}."
+    )

@@ -1,0 +1,84 @@
+"""Stage: the odds that each candidate pose is right.
+
+A small network reads the evidence. `regpipe.evaluation.calibration` fits it so that, over a pair's
+candidates and "none of them", the softmax of the log odds is a probability.
+"""
+
+import json
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from regpipe.pipeline.evidence import Evidence, gather
+from regpipe.pipeline.match import Matches
+from regpipe.pipeline.view import View
+
+CALIBRATION = Path(__file__).with_name("calibration.json")
+
+
+@dataclass(frozen=True)
+class VerifyConfig:
+    method: str = "calibrated"
+    confidence: float = 0.9  # the least that is called aligned
+
+
+@dataclass(frozen=True)
+class Candidate:
+    pose: np.ndarray
+    log_odds: float
+    overlap: float  # of the smaller scan
+    conflict: float  # area that contradicts the other scan, as a share of the overlap
+    stiffness: float  # see `evidence.stiffness`
+    inliers: int
+
+
+def network_inputs(evidence: Evidence) -> np.ndarray:
+    """(K, F): logarithms of ratios, which carry over between sensors and sizes."""
+    shared = evidence.shared + 0.005
+    parts = [evidence.tight, evidence.rough, evidence.opposed, evidence.beside, evidence.crossing]
+    parts += [evidence.intruding, evidence.least_intruding]
+    ratios = [
+        shared,
+        *(part / shared + 0.02 for part in parts),
+        evidence.stiffness + 0.001,
+        evidence.inliers + 1,
+        evidence.inlier_weight + 0.3,
+        evidence.keypoints,
+    ]
+    return np.log(np.stack(ratios, axis=1))
+
+
+def calibration_name(matches: Matches) -> str:
+    """A match that also proposes a rotation is far stronger evidence than a plain one."""
+    return "plain" if matches.rotations is None else "posed"
+
+
+@cache
+def _network(name: str) -> dict[str, np.ndarray]:
+    layers = json.loads(CALIBRATION.read_bytes())[name]
+    return {key: np.array(values) for key, values in layers.items()}
+
+
+def log_odds(inputs: np.ndarray, network: dict[str, np.ndarray]) -> np.ndarray:
+    inputs = (inputs - network["mean"]) / network["spread"]
+    hidden = np.tanh(inputs @ network["hidden"] + network["hidden_bias"])
+    return inputs @ network["direct"] + hidden @ network["output"] + network["bias"]
+
+
+def candidates(poses: list[np.ndarray], evidence: Evidence, odds: np.ndarray) -> list[Candidate]:
+    conflicts = (evidence.beside + evidence.least_intruding) / (evidence.shared + 1e-9)
+    columns = odds, evidence.shared, conflicts, evidence.stiffness, evidence.inliers
+    return [Candidate(*row) for row in zip(poses, *(c.tolist() for c in columns), strict=True)]
+
+
+def calibrated(
+    source: View, target: View, matches: Matches, poses: list[np.ndarray], config: VerifyConfig
+) -> list[Candidate]:
+    evidence = gather(source, target, matches, poses)
+    odds = log_odds(network_inputs(evidence), _network(calibration_name(matches)))
+    return candidates(poses, evidence, odds)
+
+
+METHODS = {"calibrated": calibrated}
