@@ -41,7 +41,7 @@ def _read_npy(path: Path, fields: bool) -> Cloud:
 
 def _write_npy(path: Path, cloud: Cloud) -> list[str]:
     notes: list[str] = []
-    fields = named.flattened(named.numeric(cloud.fields, notes))
+    fields = named.within_doubles(named.flattened(named.numeric(cloud.fields, notes)), notes)
     with path.open("wb") as stream:
         np.save(stream, np.column_stack([cloud.points, *fields.values()]))
     if fields:
@@ -53,7 +53,8 @@ def _read_bin(path: Path, fields: bool) -> Cloud:
     """There is no header, so the values must show that the layout is the assumed one."""
     size = path.stat().st_size
     start = np.fromfile(path, "<f4", min(size // 4, 20_000))
-    for extra in (["intensity", "ring"], ["intensity"]):
+    layouts = [["intensity"], ["intensity", "ring"]]  # KITTI, nuScenes
+    for extra in layouts[::-1] if path.name.lower().endswith(".pcd.bin") else layouts:
         width = 3 + len(extra)
         rows = finite_rows(start[: len(start) // width * width].reshape(-1, width))
         if not len(rows) or (rows[:, 3:] < 0).any() or np.abs(rows).max() > 1e9:

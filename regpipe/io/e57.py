@@ -32,10 +32,17 @@ _SPHERICAL = ("sphericalRange", "sphericalAzimuth", "sphericalElevation")
 _INVALID = ("cartesianInvalidState", "sphericalInvalidState")
 _COLOURS = ("colorRed", "colorGreen", "colorBlue")
 _NORMALS = ("nor:normalX", "nor:normalY", "nor:normalZ")
-_STANDARD = (
-    "intensity rowIndex columnIndex returnIndex returnCount timeStamp "
-    "isIntensityInvalid isColorInvalid isTimeStampInvalid"
-).split()
+_STANDARD = [
+    "intensity",
+    "rowIndex",
+    "columnIndex",
+    "returnIndex",
+    "returnCount",
+    "timeStamp",
+    "isIntensityInvalid",
+    "isColorInvalid",
+    "isTimeStampInvalid",
+]
 _EXTENSIONS = {"nor": "http://www.libe57.org/E57_NOR_surface_normals.txt", "field": "urn:regpipe"}
 
 
@@ -144,7 +151,7 @@ def _chunks(
 
 def write(path: Path, cloud: Cloud) -> list[str]:
     notes: list[str] = []
-    others = named.flattened(named.numeric(cloud.fields, notes))
+    others = named.within_doubles(named.flattened(named.numeric(cloud.fields, notes)), notes)
     fields = dict(zip(_COLOURS, named.take_colours(others).values(), strict=False))
     fields |= zip(_NORMALS, named.take(others, *named.NORMALS).values(), strict=False)
     for name in _STANDARD:
@@ -198,7 +205,8 @@ def _write_scan(
     if missing.any():
         columns[_INVALID[0]] = missing * np.uint8(2)
 
-    prototype, limits = {}, {}
+    prototype = {}
+    limits: dict[str, dict[str, float]] = {}
     for name, values in columns.items():
         low, high = np.nan_to_num(values).min().item(), np.nan_to_num(values).max().item()
         if values.dtype.kind == "f":

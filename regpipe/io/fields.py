@@ -1,7 +1,7 @@
 """Per-point fields: what their names mean, and how each kind of format stores them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -10,14 +10,16 @@ from regpipe.io.cloud import Fields
 AXES = ("x", "y", "z")
 COLOURS = ("red", "green", "blue")
 NORMALS = ("nx", "ny", "nz")
+BEAMS = ("x_t", "y_t", "z_t")  # the direction of each waveform in a LAS
 
-_SPELLINGS = {
+_SPELLINGS: dict[tuple[str, ...], list[Sequence[str]]] = {
     COLOURS: [
         COLOURS,
         ("r", "g", "b"),
         ("rf", "gf", "bf"),
         *([prefix + colour for colour in COLOURS] for prefix in ("diffuse", "color")),
     ],
+    ("classification",): [["classification"], ["class"]],
     NORMALS: [
         NORMALS,
         ("normals0", "normals1", "normals2"),
@@ -53,7 +55,7 @@ def take(fields: Fields, *wanted: str) -> Fields:
 def turned(fields: Fields, matrix: np.ndarray) -> Fields:
     """The fields, with normals and LAS's beam directions turned by a (4, 4) matrix."""
     fields = dict(fields)
-    for names in filter(None, (find(fields, *NORMALS), find(fields, "x_t", "y_t", "z_t"))):
+    for names in filter(None, (find(fields, *NORMALS), find(fields, *BEAMS))):
         vectors = np.stack([fields[name] for name in names])
         dtype = np.result_type(vectors, np.float32)
         fields |= zip(names, matrix[:3, :3].astype(dtype) @ vectors, strict=True)
@@ -73,10 +75,10 @@ def unique_names(names: Iterable[str], taken: Iterable[str] = AXES) -> list[str]
     return result
 
 
-def as_words(fields: Fields, length: int = 200) -> Fields:
+def as_words(fields: Fields, taken: Iterable[str] = AXES, length: int = 200) -> Fields:
     """Renamed for a header that allows one ASCII word a field."""
     words = (re.sub(r"[^\w.-]+", "_", name, flags=re.ASCII)[:length] for name in fields)
-    return dict(zip(unique_names(words), fields.values(), strict=True))
+    return dict(zip(unique_names(words, taken), fields.values(), strict=True))
 
 
 def flattened(fields: Fields) -> Fields:
@@ -95,6 +97,16 @@ def numeric(fields: Fields, notes: list[str]) -> Fields:
     kept = {name: values for name, values in fields.items() if values.dtype.kind in "iuf"}
     notes += left_out(name for name in fields if name not in kept)
     return kept
+
+
+def within_doubles(fields: Fields, notes: list[str]) -> Fields:
+    """For formats that store no more than a double: longer integers are rounded, with a note."""
+    fields = dict(fields)
+    for name, values in fields.items():
+        if values.dtype.kind in "iu" and not is_whole(values, -(2**53), 2**53):
+            fields[name] = values.astype(float)
+            notes.append(f"{name} is rounded to 16 digits; PCD, LAS and CSV keep them all")
+    return fields
 
 
 def left_out(names: Iterable[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """Which module reads and writes each extension, and what all of them have in common."""
 
+import csv
 import struct
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -71,15 +72,19 @@ def _reader(path: PathLike) -> Iterator[ModuleType]:
     with naming(path):
         check_file(Path(path))
     module = format_of(path, InputError).load()
-    # What numpy, struct and the format's library raise on bytes that break the format.
-    damage = (ValueError, TypeError, IndexError, OverflowError, EOFError, struct.error)
     with naming(path), np.errstate(all="ignore"):
         try:
             yield module
         except InputError:
             raise
-        except (*damage, *getattr(module, "LIBRARY_ERRORS", ())) as error:
+        except _failures(module) as error:
             raise InputError(f"is cut off or damaged ({_first_line(error)})") from error
+
+
+def _failures(module: ModuleType) -> tuple[type[Exception], ...]:
+    """What numpy, the standard library and a format's library raise on data that does not fit."""
+    common = (ValueError, TypeError, IndexError, OverflowError, EOFError, struct.error, csv.Error)
+    return (*common, *getattr(module, "LIBRARY_ERRORS", ()))
 
 
 def _first_line(error: BaseException) -> str:
@@ -147,9 +152,10 @@ def write_cloud(path: PathLike, cloud: Cloud) -> list[str]:
     with atomic_path(path) as temporary, np.errstate(all="ignore"):
         try:
             notes: list[str] = module.write(temporary, cloud)
-        except (OutputError, *getattr(module, "LIBRARY_ERRORS", ())) as error:
-            cause = error if isinstance(error, OutputError) else _first_line(error)
-            raise OutputError(f"{path}: {cause}") from error
+        except OutputError as error:
+            raise OutputError(f"{path}: {error}") from error
+        except _failures(module) as error:
+            raise OutputError(f"{path}: cannot be written ({_first_line(error)})") from error
     return [f"left out: {', '.join(lost)}"] * bool(lost) + notes
 
 

@@ -6,16 +6,17 @@ from pathlib import Path
 import laspy
 import lazrs
 import numpy as np
+from laspy.point.dims import OLD_LASPY_NAMES
 
 from regpipe.errors import InputError
 from regpipe.io import crs
 from regpipe.io import fields as named
 from regpipe.io.cloud import Cloud, Crs, Fields, bounds
 from regpipe.io.guards import check_count
-from regpipe.io.records import CHUNK
 
 LIBRARY_ERRORS = (laspy.LaspyException, lazrs.LazrsError)
 
+_LAS_CHUNK = 2**17  # points at a time: laspy copies the header for each read
 _LAZ_CHUNK = 2_000_000  # enough of LAZ's 50,000-point chunks to keep many cores busy
 _INDEXES = ("copc", "LAStools")  # records that describe where the points were
 
@@ -28,7 +29,7 @@ def read(path: Path, fields: bool) -> Cloud:
         count = header.point_count
         check_count(count, _room(path, header))
         cloud = Cloud(np.empty((count, 3)), crs=crs.from_las(header), native=header)
-        step = _LAZ_CHUNK if header.are_points_compressed else CHUNK
+        step = _LAZ_CHUNK if header.are_points_compressed else _LAS_CHUNK
         names = list(header.point_format.dimension_names)[3:] if fields else []
         for start in range(0, count, step):
             chunk = reader.read_points(step)
@@ -42,9 +43,13 @@ def read(path: Path, fields: bool) -> Cloud:
                     cloud.fields[name] = np.empty((count, *values.shape[1:]), values.dtype)
                 cloud.fields[name][rows] = values
     # Every LAS has all the standard fields, with zeros in those that were not measured.
-    for name in header.point_format.standard_dimension_names:
-        if name in cloud.fields and not cloud.fields[name].any():
-            del cloud.fields[name]
+    standard = [
+        name for name in header.point_format.standard_dimension_names if name in cloud.fields
+    ]
+    unused = {name for name in standard if not cloud.fields[name].any()}
+    for group in (named.COLOURS, named.BEAMS):
+        unused -= set() if unused.issuperset(group) else set(group)
+    cloud.fields = {name: values for name, values in cloud.fields.items() if name not in unused}
     if header.point_format.has_waveform_packet:
         cloud.unread.append("the waveforms")
     return cloud
@@ -77,6 +82,7 @@ def write(path: Path, cloud: Cloud) -> list[str]:
         header, fields = copy.deepcopy(cloud.native), cloud.fields
         for records in (header.vlrs, header.evlrs or []):
             records[:] = [record for record in records if record.user_id not in _INDEXES]
+        header.version = max(header.version, laspy.header.Version(1, 2))  # laspy writes no 1.0
         finest = header.scales.min()
     else:
         header, fields = _new_header(cloud, notes)
@@ -85,8 +91,8 @@ def write(path: Path, cloud: Cloud) -> list[str]:
     crs.put_in_las(header, cloud.crs)
     header.offsets, header.scales = _fitting_grid(cloud.points, finest, notes)
 
-    compress = path.suffix.lower() == ".laz"
-    with laspy.open(path, "w", header=header, do_compress=compress) as writer:
+    options = {"do_compress": path.suffix.lower() == ".laz", "encoding_errors": "ignore"}
+    with laspy.open(path, "w", header=header, **options) as writer:
         for start in range(0, len(cloud.points), _LAZ_CHUNK):
             rows = slice(start, start + _LAZ_CHUNK)
             steps = np.rint((cloud.points[rows] - header.offsets) / header.scales)
@@ -135,7 +141,9 @@ def _new_header(cloud: Cloud, notes: list[str]) -> tuple[laspy.LasHeader, Fields
                     fields[name] = _stretched(values)
     normals = named.take(others, *named.NORMALS)
     others |= {f"Normal{name[1].upper()}": values for name, values in normals.items()}
-    others = named.as_words(others, length=29)  # of 32 bytes; a repeat gets a number
+    layout = header.point_format
+    taken = [*named.AXES, *layout.dimension_names, *layout.dtype().names, *OLD_LASPY_NAMES]
+    others = named.as_words(others, taken, length=29)  # of 32 bytes; a repeat gets a number
     header.add_extra_dims([laspy.ExtraBytesParams(n, values.dtype) for n, values in others.items()])
     return header, fields | others
 

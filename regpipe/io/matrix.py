@@ -30,7 +30,7 @@ def read_matrix(path: PathLike) -> np.ndarray:
         with open_text(Path(path)) as stream:
             rows = [row for line in stream.read(2**16).splitlines() if (row := _numbers(line))]
         values = [value for row in rows for value in row]
-        if [len(row) for row in rows] not in ([4] * 4, [4] * 3, [16], [12]):
+        if [len(row) for row in rows] not in ([4] * 4, [16], [12]):  # KITTI: 12 on one line
             raise InputError(
                 f"is not a 4x4 matrix: it needs 4 lines of 4 numbers, and has {len(rows):,} "
                 f"with {len(values):,} in all"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from regpipe.errors import InputError
 from regpipe.geometry.transforms import transform_points
 from regpipe.io import fields as named
 from regpipe.io import records
@@ -35,7 +36,8 @@ def _statements(keyword: str, block: str) -> list[str]:
 
 def read(path: Path, fields: bool) -> Cloud:
     check_last_line(path)
-    tables, normals, faces, unread = [], [], [], {}
+    tables, normals, faces = [], [], []
+    unread: set[str] = set()
     count, shares_normals = 0, True
     for block in _blocks(path):
         if lines := _statements("f", block):
@@ -46,10 +48,10 @@ def read(path: Path, fields: bool) -> Cloud:
         if fields:
             normals += _statements("vn", block)
             shares_normals &= not re.search(r"\s(\d+)/\d*/(?!\1\b)\d", block)
-            unread |= {what: True for word, what in _UNREAD.items() if f"\n{word} " in block}
+            unread |= {what for word, what in _UNREAD.items() if f"\n{word} " in block}
 
     cloud = Cloud(np.concatenate([table[:, :3] for table in tables] or [np.empty((0, 3))]))
-    cloud.unread = list(unread)
+    cloud.unread = sorted(unread)
     if faces:
         cloud.faces = Lists(*map(np.concatenate, zip(*faces, strict=True)))
     if fields and any(table.shape[1] >= 6 for table in tables):
@@ -70,14 +72,11 @@ def _vertices(lines: list[str]) -> np.ndarray:
             return table
     except ValueError:
         pass
-    points = records.parse_lines([line + " ?" for line in lines], usecols=(0, 1, 2))
-    if (
-        len(lines[-1].split()) < len(lines[0].split())
-        and len({len(s.split()) for s in lines[:-1]}) == 1
-    ):
-        raise ValueError("its last vertex is incomplete")
-    colours = [words[3:6] if len(words) >= 6 else ["1"] * 3 for words in map(str.split, lines)]
-    return np.hstack([points, np.array(colours, float)])
+    rows = [line.split() for line in lines]
+    widths = [len(row) for row in rows]
+    if min(widths) < 3 or widths[-1] < min(widths[:-1]):
+        raise InputError("is cut off or damaged: a vertex is incomplete")
+    return np.array([row[:6] if len(row) >= 6 else row[:3] + ["1"] * 3 for row in rows], float)
 
 
 def _padded(table: np.ndarray) -> np.ndarray:

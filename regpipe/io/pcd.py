@@ -1,5 +1,6 @@
 """PCD, the Point Cloud Library's format: ASCII, binary or compressed."""
 
+import re
 import struct
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -12,7 +13,7 @@ from regpipe.io import poses, records
 from regpipe.io.cloud import Cloud, Fields, Station, fits_float32
 from regpipe.io.guards import bytes_left, check_count, check_last_line
 
-_PADDING = "_"
+_PADDING = re.compile(r"_(_\d+)?")  # repeats of the name have been numbered
 _NORMALS = ("normal_x", "normal_y", "normal_z")
 _SHIFTS = {"red": 16, "green": 8, "blue": 0, "alpha": 24}
 _LZF_BEST_RATIO = 88  # three bytes stand for at most 264
@@ -40,7 +41,7 @@ def read(path: Path, fields: bool) -> Cloud:
                 cloud = _read_compressed(stream, dtype, count, fields)
             case other:
                 raise InputError(f"is cut off or damaged at the line 'DATA {' '.join(other)}'")
-    if fields:
+    if fields and count:
         cloud.fields = _unpacked(cloud.fields)
         cloud.native = grid
         view = [float(number) for number in header.get("VIEWPOINT", [])]
@@ -99,11 +100,11 @@ def _unpacked(stored: Fields) -> Fields:
     for name, values in stored.items():
         if name in ("rgb", "rgba") and values.ndim == 1:
             # PCL's text has the bits as an integer; other files have them as a float.
-            is_integer = named.is_whole(values, 0, 2**32 - 1)
+            is_integer = values.max() >= 1 and named.is_whole(values, 0, 2**32 - 1)
             bits = values.astype("u4") if is_integer else values.astype("f4").view("u4")
-            for channel in list(_SHIFTS)[: len(name)]:
+            for channel in _SHIFTS if name == "rgba" else named.COLOURS:
                 fields[channel] = (bits >> _SHIFTS[channel]).astype(np.uint8)
-        elif name.rstrip("_0123456789") or not name.startswith(_PADDING):
+        elif not _PADDING.fullmatch(name):
             fields[name] = values
     return fields
 
@@ -122,14 +123,17 @@ def _packed(fields: Fields) -> Fields:
 def write(path: Path, cloud: Cloud) -> list[str]:
     notes: list[str] = []
     fields = named.numeric(cloud.fields, notes)
-    normals = named.take(fields, *named.NORMALS).values()
-    known = {name: values.astype("f4") for name, values in zip(_NORMALS, normals, strict=False)}
-    known |= _packed(fields) | named.take(fields, "intensity")
     points = cloud.points
     if fits_float32(points):
         points = points.astype(np.float32)
     else:
         notes.append("the coordinates need doubles, which PCL's own point types do not load")
+    normals = named.take(fields, *named.NORMALS).values()
+    # Open3D reads normals only in the type of the points.
+    known = {
+        name: values.astype(points.dtype) for name, values in zip(_NORMALS, normals, strict=False)
+    }
+    known |= _packed(fields) | named.take(fields, "intensity")
     columns = records.with_axes(points, named.as_words(known | fields))
 
     grid = cloud.native
@@ -138,7 +142,7 @@ def write(path: Path, cloud: Cloud) -> list[str]:
     position, turn = poses.from_matrix(
         cloud.stations[0].pose if len(cloud.stations) == 1 else np.eye(4)
     )
-    header = {
+    header: dict[str, list] = {
         "VERSION": ["0.7"],
         "FIELDS": list(columns),
         "SIZE": [values.itemsize for values in columns.values()],

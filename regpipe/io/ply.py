@@ -68,7 +68,8 @@ def read(path: Path, fields: bool) -> Cloud:
 def _read_header(stream: IO[bytes]) -> tuple[bool, list[Element], list[bytes]]:
     if stream.readline(16).removeprefix(b"\xef\xbb\xbf").strip().lower() != b"ply":
         raise InputError("is not a PLY file: it does not start with the line 'ply'")
-    order, comments = "", []
+    order = ""
+    comments: list[bytes] = []
     elements: list[Element] = []
     while line := stream.readline(2**16):
         match line.decode(errors="replace").split():
@@ -94,7 +95,7 @@ def _read_header(stream: IO[bytes]) -> tuple[bool, list[Element], list[bytes]]:
 def _dtype(name: str, order: str) -> np.dtype:
     if name not in _TYPES and not name.startswith(("int", "uint", "float")):
         raise InputError(f"is cut off or damaged: {name!r} is no PLY type")
-    return np.dtype(_TYPES.get(name, name)).newbyteorder(order)
+    return np.dtype(order + np.dtype(_TYPES.get(name, name)).str[1:])
 
 
 def _vertices_with_lists(table: Table) -> Cloud:
@@ -110,21 +111,21 @@ def _vertices_with_lists(table: Table) -> Cloud:
 def write(path: Path, cloud: Cloud) -> list[str]:
     notes: list[str] = []
     rest = cloud.native if isinstance(cloud.native, _Rest) else _Rest([], {})
-    fields = named.flattened(named.numeric(cloud.fields, notes))
+    fields = named.within_doubles(named.flattened(named.numeric(cloud.fields, notes)), notes)
     # Viewers know only these names, and only 8-bit colours.
     known = named.take(fields, *named.NORMALS) | named.take_colours(fields)
     singles = cloud.points.astype(np.float32)
-    is_single = np.array_equal(singles, cloud.points, equal_nan=True)
+    is_single = ((singles == cloud.points) | np.isnan(singles)).all()
     vertex = records.with_axes(
         singles if is_single else cloud.points, named.as_words(known | fields)
     )
 
-    tables: dict[str, Table] = {"vertex": dict(vertex)} | rest.tables
+    tables: dict[str, Table] = {"vertex": {**vertex}, **rest.tables}
     if cloud.faces is not None:
         corners = Lists(cloud.faces.counts, cloud.faces.values.astype(np.int32))
         tables["face"] = {_CORNERS[0]: corners, **tables.get("face", {})}
     tables = {
-        element: {name: _storable(name, column, notes) for name, column in table.items()}
+        element: {name: _storable(column) for name, column in table.items()}
         for element, table in tables.items()
     }
     with path.open("wb") as stream:
@@ -136,13 +137,11 @@ def write(path: Path, cloud: Cloud) -> list[str]:
     return notes
 
 
-def _storable(name: str, column: np.ndarray | Lists, notes: list[str]) -> np.ndarray | Lists:
+def _storable(column: np.ndarray | Lists) -> np.ndarray | Lists:
     """The column in one of PLY's types, among which is no 64-bit integer."""
     values = column.values if isinstance(column, Lists) else column
     if values.dtype.str[1:] in _NAMES:
         return column
-    if values.dtype.kind in "iu" and not named.is_whole(values, -(2**53), 2**53):
-        notes.append(f"{name} is rounded to 16 digits: PLY has no 64-bit integers")
     values = values.astype(np.int32 if named.is_whole(values, -(2**31), 2**31 - 1) else float)
     return Lists(column.counts, values) if isinstance(column, Lists) else values
 

@@ -35,19 +35,19 @@ def read_binary(stream: IO[bytes], element: Element) -> Table:
 
 
 def read_ascii(stream: IO[bytes], element: Element) -> Table:
-    """Text is parsed to doubles, which then unpack like a binary element."""
+    """Text is parsed to numbers of one type, which then unpack like a binary element."""
     lines = list(islice(records.filled_lines(stream), element.size))
     check_count(element.size, len(lines), f"{element.name} records")
+    is_whole = all(dtype.kind in "iu" for _, dtype, _ in element.properties)
     try:
-        numbers = records.parse_lines(lines)
-    except ValueError:  # lines of several lengths
+        numbers = records.parse_lines(lines, np.int32 if is_whole else float, comments=None)
+    except ValueError:  # lines of several lengths, or numbers that need a double
         numbers = records.parse_lines([b" ".join(b" ".join(lines).split())])
-    double = np.dtype(float)
-    doubles = [
-        Property(name, double, None if length is None else double)
+    parsed = [
+        Property(name, numbers.dtype, None if length is None else numbers.dtype)
         for name, _, length in element.properties
     ]
-    table, _ = _unpack(numbers.tobytes(), element._replace(properties=doubles))
+    table, _ = _unpack(numbers.tobytes(), element._replace(properties=parsed))
     for name, dtype, _ in element.properties:
         column = table[name]
         if isinstance(column, Lists):

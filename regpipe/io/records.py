@@ -1,6 +1,7 @@
 """Tables of a known number of records, as bytes or as lines of text."""
 
 import csv
+import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import filterfalse, islice
@@ -30,7 +31,12 @@ def filled_lines(stream: Iterable[bytes]) -> Iterator[bytes]:
 def parse_lines(lines: Iterable[Any], dtype: Any = float, **options: Any) -> np.ndarray:
     """`numpy.loadtxt`, with a row a line even when there is one line or none."""
     with warnings.catch_warnings(action="ignore"):
-        return np.loadtxt(lines, dtype, ndmin=1 if np.dtype(dtype).names else 2, **options)
+        try:
+            return np.loadtxt(lines, dtype, ndmin=1 if np.dtype(dtype).names else 2, **options)
+        except ValueError as error:  # numpy's row numbers are not the file's
+            word = re.search(r"convert string (.*) to", str(error))
+            cause = f"{word[1]} is no number" if word else "a line has too few or too many values"
+            raise InputError(f"is cut off or damaged: {cause}") from error
 
 
 def find_axes(dtype: np.dtype) -> list[str]:

@@ -1,8 +1,11 @@
 """Tables of text: XYZ, PTS, TXT, ASC and CSV."""
 
 import csv
+import re
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
@@ -11,18 +14,19 @@ from regpipe.io import fields as named
 from regpipe.io import records
 from regpipe.io.cloud import Cloud, Crs, Fields
 from regpipe.io.guards import MAX_POINTS, check_count, check_last_line
-from regpipe.io.text_layout import MISSING, Layout, find_layout, number, split
+from regpipe.io.text_layout import MISSING, Layout, find_layout, join_quoted, number, split
 
 _BLOCK = 2**19  # characters
 _COMMENTS = ("#", "//", "%")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_TOTALS = re.compile(r'"?(grand total|totals?|sum|average|mean):?"?[,;\t]', re.IGNORECASE)
 _TEXT = np.dtypes.StringDType()
 
 
 def read(path: Path, fields: bool) -> Cloud:
     is_pts = path.suffix.lower() == ".pts"
     with records.open_text(path) as stream:
-        lines = stream.readlines(_BLOCK)
+        lines = join_quoted(_next_lines(stream))
         if any("\0" in line for line in lines[:20]):
             raise InputError("is not a text file")
         layout = find_layout(lines)
@@ -42,13 +46,20 @@ def read(path: Path, fields: bool) -> Cloud:
             line_number += len(lines)
             if line_number > MAX_POINTS:
                 raise InputError(f"has more lines than the limit of {MAX_POINTS:,}; split it")
-            lines = stream.readlines(_BLOCK)
+            lines = _next_lines(stream)
 
     cloud = Cloud(np.concatenate(points), crs=Crs(in_degrees=True) if layout.in_degrees else None)
     check_count(sum(claims) * is_pts, len(cloud.points))
     columns = dict(zip(others, map(np.concatenate, zip(*cells, strict=True)), strict=True))
     cloud.fields = _named(columns, layout)
     return cloud
+
+
+def _next_lines(stream: IO[str]) -> list[str]:
+    """A block of lines, without the row of totals that a spreadsheet may end with."""
+    lines = stream.readlines(_BLOCK)
+    lines[-5:] = ["\n" if _TOTALS.match(line) else line for line in lines[-5:]]
+    return lines
 
 
 def _row_dtype(layout: Layout, kept: range | list[int]) -> np.dtype:
@@ -80,7 +91,7 @@ def _parse_carefully(
 ) -> np.ndarray:
     """Skip what holds no point, and name the line of whatever else is wrong."""
     rows = []
-    for line_number, line in enumerate(lines, first_number):
+    for line_number, line in enumerate(join_quoted(lines), first_number):
         cells = split(line, layout.delimiter)
         row: list = (cells + [""] * layout.width)[: layout.width]
         values = [number(row[column], layout.decimal) for column in layout.axes]
@@ -133,30 +144,29 @@ def _named(columns: dict[int, np.ndarray], layout: Layout) -> Fields:
 
 def _typed(cells: np.ndarray, decimal: str) -> np.ndarray:
     """Numbers if that changes none of the cells: the label 007 stays text."""
-    if cells.dtype != _TEXT:
+    if cells.dtype != _TEXT or (np.strings.find(cells, "_") >= 0).any():  # Python reads 1_2 as 12
         return cells
-    try:
-        integers = cells.astype(np.int64)
-    except OverflowError:
+    digits = cells[np.strings.isdigit(cells)]
+    if (np.strings.startswith(digits, "0") & (digits != "0")).any():
         return cells
-    except ValueError:
-        pass
-    else:
-        if (integers.astype(_TEXT) != cells).any():
+    with suppress(ValueError):
+        try:
+            integers = cells.astype(np.int64)
+        except OverflowError:
             return cells
         return integers.astype(np.uint8) if named.is_whole(integers, 0, 255) else integers
-    if (np.strings.find(cells, "_") >= 0).any():  # Python reads 1_2 as 12
-        return cells
-    try:
-        return np.where(cells == "", "nan", np.strings.replace(cells, decimal, ".")).astype(float)
-    except ValueError:
-        return cells
+    numbers = np.strings.replace(cells, decimal, ".")
+    numbers[(cells == "") | (cells == "NA") | (cells == "#N/A")] = "nan"
+    with suppress(ValueError):
+        return numbers.astype(float)
+    return cells
 
 
 def write(path: Path, cloud: Cloud) -> list[str]:
     suffix = path.suffix.lower()
     fields, notes = named.flattened(cloud.fields), []
-    delimiter = "," if suffix == ".csv" else " "
+    delimiter = {".csv": ",", ".tsv": "\t"}.get(suffix, " ")
+    is_spaced = delimiter == " "
     with records.open_text(path, "w") as stream:
         if suffix == ".pts":
             stream.write(f"{len(cloud.points)}\n")
@@ -164,8 +174,8 @@ def write(path: Path, cloud: Cloud) -> list[str]:
             if colours and not kept:  # colours are the fifth to seventh columns
                 kept = {"intensity": np.zeros(len(cloud.points), np.uint8)}
             fields, notes = kept | colours, named.left_out(fields)
-        elif suffix == ".csv" or fields:
-            stream.write("# " * (suffix != ".csv"))
+        elif fields or not is_spaced:
+            stream.write("# " * is_spaced)
             header = [*named.AXES, *map(_inert, fields)]
             csv.writer(stream, delimiter=delimiter, lineterminator="\n").writerow(header)
         columns = [*cloud.points.T]
@@ -175,7 +185,7 @@ def write(path: Path, cloud: Cloud) -> list[str]:
                 inert = [_inert(text) for text in texts]
                 if inert != texts:
                     notes.append(f"text in {name} that a spreadsheet would run starts with '")
-                values = np.array([text or "-" * (suffix != ".csv") for text in inert], object)
+                values = np.array([text or "-" * is_spaced for text in inert], object)
             columns.append(values)
         records.write_lines(stream, columns, delimiter)
     return notes

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections import Counter
 from itertools import pairwise
 from typing import NamedTuple
@@ -11,8 +12,8 @@ from regpipe.io.fields import plain_name
 
 MISSING = ("", "na", "n/a", "#n/a", "null", "none")
 
-_SAMPLE = 200  # lines
-_DELIMITERS = (";", "\t", "|", ",", None)  # None is any run of white space
+_SAMPLE = 30  # lines from the start, and as many from further on
+_DELIMITERS = (";", "\t", "|", None, ",")  # None is any run of white space
 _UNITS = re.compile(r"\s*[(\[][^()\[\],;\t]*[)\]]")
 _HEIGHT = "z|elevation|elev|height|h|altitude|alt|rl|höhe|hoehe"
 _AXIS_NAMES = (  # in order of preference
@@ -27,10 +28,10 @@ _AXIS_NAMES = (  # in order of preference
 _NUMBERS = {
     mark: re.compile(
         rf"[-+]?(nan|inf|infinity|(([1-9]\d{{0,2}}([{group}'\u2019\s]\d{{3}})+|\d+)"
-        rf"([{mark}]\d*)?|[{mark}]\d+)(e[-+]?\d+)?)",
+        rf"([{mark}]\d+)?|{bare})(e[-+]?\d+)?)",
         re.IGNORECASE,
     )
-    for mark, group in (".,", ",.")
+    for mark, group, bare in ((".", ",", r"\.\d+|\d+\."), (",", ".", r"\d+"))
 }
 
 
@@ -46,45 +47,63 @@ class Layout(NamedTuple):
 
 def split(line: str, delimiter: str | None) -> list[str]:
     if delimiter is None:
-        return [quoted or bare for quoted, bare in re.findall(r'"([^"]*)"|(\S+)', line)]
+        return [quoted or bare for quoted, bare in re.findall(r'"([^"]*)"(?!\S)|(\S+)', line)]
     cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
     return [cell.strip() for cell in cells]
 
 
 def number(cell: str, decimal: str) -> float | None:
     """The value of a cell, which may have thousands separators; None if it is no number."""
-    cell = cell.replace("\u2212", "-")
+    cell = _plain_digits(cell)
     if not _NUMBERS[decimal].fullmatch(cell):
         return None
     return float(re.sub(rf"[^-+\w{decimal}]", "", cell).replace(",", "."))
 
 
 def _is_number(cell: str) -> bool:
-    cell = cell.replace("\u2212", "-")
-    return bool(_NUMBERS["."].fullmatch(cell) or _NUMBERS[","].fullmatch(cell))
+    return any(_NUMBERS[mark].fullmatch(_plain_digits(cell)) for mark in ".,")
+
+
+def _plain_digits(cell: str) -> str:
+    return unicodedata.normalize("NFKC", cell).replace("\u2212", "-")
+
+
+def join_quoted(lines: list[str]) -> list[str]:
+    """Make one line of a row whose quoted cell has line breaks. Empty lines keep the numbering."""
+    lines = list(lines)
+    unpaired = [index for index, line in enumerate(lines) if '"' in line and line.count('"') % 2]
+    for first, last in pairwise(unpaired):
+        opens = re.search(r'(^|[,;\t| ])"([^"]|"")*$', lines[first])
+        if opens and last - first < 20 and re.match(r'([^"]|"")*"[,;\s|]', lines[last] + "\n"):
+            lines[first : last + 1] = ["".join(lines[first : last + 1])] + ["\n"] * (last - first)
+    return lines
 
 
 def find_layout(lines: list[str]) -> Layout:
     """The layout that the first lines of a file show."""
-    filled = [index for index, line in enumerate(lines[: 50 * _SAMPLE]) if line.strip(" \t\n,;")]
-    sample = sorted({*filled[:_SAMPLE], *filled[:: len(filled) // 20 + 1]})
-    delimiter, rows = _find_delimiter({index: lines[index] for index in sample})
-    patterns = {index: tuple(map(_is_number, cells)) for index, cells in rows.items()}
-    data = [index for index, pattern in patterns.items() if sum(pattern) >= 3]
-    usual = Counter(patterns[index] for index in reversed(data)).most_common(1)[0][0]
+    filled = [index for index, line in enumerate(lines[:2000]) if line.strip(" \t\n,;")]
+    spread = filled[:: len(filled) // _SAMPLE + 1]
+    sample = sorted({*filled[:_SAMPLE], *spread, *filled[-3:]})
+    delimiter, rows = _find_delimiter([lines[index] for index in sample])
+    patterns = [tuple(map(_is_number, cells)) for cells in rows]
+    usual = Counter(p for p in reversed(patterns) if sum(p) >= 3).most_common(1)[0][0]
     numeric = [column for column, is_number in enumerate(usual) if is_number]
+    table = [cells for cells, pattern in zip(rows, patterns, strict=True) if pattern == usual]
 
     def is_data(index: int) -> bool:  # a damaged first row must not pass for a title
-        cells = [rows[index][column] for column in numeric if column < len(rows[index])]
-        return sum(map(_is_number, cells)) >= 2 and (_is_number(cells[0]) or not cells[0])
+        row = split(lines[index], delimiter)
+        cells = [row[column] for column in numeric if column < len(row)]
+        if sum(map(_is_number, cells)) < 2:
+            return False
+        fits = delimiter and len(row) == len(usual) and not cells[0].startswith(("# ", "//"))
+        return bool(fits or _is_number(cells[0]) or cells[0].lstrip("-")[:1].isdigit())
 
-    first_row = next(filter(is_data, rows))
-    table = [rows[index] for index in data if patterns[index] == usual]
-    titles = [lines[index] for index in rows if index < first_row]
+    first_row = next(filter(is_data, filled))
+    titles = [lines[index] for index in filled if index < first_row]
     names, axes, in_degrees = _find_header(titles, delimiter, table[0], numeric)
     if not axes:
         axes = numeric[:3]
-        if len(numeric) > 3 and _counts_up([row[axes[0]] for row in table]):
+        if len(numeric) > 3 and _starts_with_labels([row[axes[0] :] for row in table]):
             raise InputError(
                 f"column {axes[0] + 1} looks like point numbers, and the order of the others is "
                 "not stated; add a first line that names the columns, such as: id x y z"
@@ -93,14 +112,14 @@ def find_layout(lines: list[str]) -> Layout:
     return Layout(delimiter, decimal, first_row, len(usual), axes, names, in_degrees)
 
 
-def _find_delimiter(lines: dict[int, str]) -> tuple[str | None, dict[int, list[str]]]:
+def _find_delimiter(lines: list[str]) -> tuple[str | None, list[list[str]]]:
     """The first separator that splits most lines into three numbers or more, and the cells."""
     best, best_count = None, 0
     for delimiter in _DELIMITERS:
-        if delimiter and not any(delimiter in line for line in lines.values()):
+        if delimiter and not any(delimiter in line for line in lines):
             continue
-        rows = {index: split(line, delimiter) for index, line in lines.items()}
-        widths = [len(cells) for cells in rows.values() if sum(map(_is_number, cells)) >= 3]
+        rows = [split(line, delimiter) for line in lines]
+        widths = [len(cells) for cells in rows if sum(map(_is_number, cells)) >= 3]
         count = Counter(widths).most_common(1)[0][1] if widths else 0
         if count > 0.9 * len(lines):
             return delimiter, rows
@@ -124,10 +143,13 @@ def _find_decimal(cells: list[str]) -> str:
     return "," if with_comma else "."
 
 
-def _counts_up(cells: list[str]) -> bool:
-    if len(cells) < 3 or not all(cell.isdecimal() for cell in cells):
+def _starts_with_labels(table: list[list[str]]) -> bool:
+    """Whether the first column counts up, or holds distinct integers beside decimals."""
+    if len(table) < 3 or not all(row[0].isdecimal() for row in table):
         return False
-    return all(int(first) < int(second) for first, second in pairwise(cells))
+    labels = [int(row[0]) for row in table]
+    beside_decimals = not all(row[1].lstrip("-").isdecimal() for row in table)
+    return len(set(labels)) == len(labels) and (beside_decimals or labels == sorted(labels))
 
 
 def _find_header(
@@ -142,14 +164,14 @@ def _find_header(
         if len(names) < 3:
             names = re.split(r"[\s,;]+", _UNITS.sub("", line).strip())
         axes, in_degrees = _find_axes(names)
-        if axes and width <= len(names) and not (delimiter is None and len(names) > width):
-            if max(axes) < len(row):
-                return (names + [""] * len(row))[: len(row)], axes, in_degrees
-        elif axes and delimiter is None and axes == list(range(axes[0], axes[0] + 3)):
-            if axes[0] == 0 or width == 3:  # names with spaces in them, or words around x y z
-                return [], numeric[:3], in_degrees
         if axes:
-            raise InputError(f"its header names {len(names)} columns, but its rows have {width}")
+            names = names[: len(row)] if delimiter else names
+            if width <= len(names) <= len(row) and max(axes) < len(row):
+                return (names + [""] * len(row))[: len(row)], axes, in_degrees
+            in_order = axes == list(range(axes[0], axes[0] + 3)) and (axes[0] == 0 or width == 3)
+            if delimiter is None and in_order:  # names with spaces in them, or words around x y z
+                return [], numeric[:3], in_degrees
+            raise InputError(f"its header does not fit its rows of {width} values: {line.strip()}")
         if delimiter and not unknown and len(names) == len(row) and all(names[1:width]):
             unknown = names
     if unknown and (
