@@ -1,0 +1,46 @@
+"""The files that data sets keep their fragments in."""
+
+import re
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from regpipe.datasets.pickles import read_pickled_array
+from regpipe.errors import InputError
+from regpipe.io import load_scan
+from regpipe.io.formats import naming
+
+
+def read_arrays(path: Path, *names: str) -> list[np.ndarray]:
+    """Arrays from an .npz file, which may hold no pickles."""
+    with naming(path), path.open("rb") as stream:
+        try:
+            with np.lib.npyio.NpzFile(stream, allow_pickle=False) as stored:
+                return [stored[name] for name in names]
+        except (KeyError, ValueError, EOFError, zipfile.BadZipFile) as error:
+            raise InputError(f"is cut off, or lacks the plain array {', '.join(names)}") from error
+
+
+def read_fragment(path: Path) -> np.ndarray:
+    """(N, 3) float64 points from Predator's .pth, FCGF's .npz, or any file that regpipe reads."""
+    if path.suffix == ".pth":
+        return load_scan(read_pickled_array(path), str(path))
+    if path.suffix == ".npz":
+        return load_scan(read_arrays(path, "pcd")[0], str(path))
+    return load_scan(path)
+
+
+def read_numbered(files: Mapping[int, Path], number: int) -> np.ndarray:
+    return read_fragment(files[number])
+
+
+def numbered_files(folder: Path) -> dict[int, Path]:
+    """Each cloud_bin_N.ply, or else cloud_bin_N.pth, by N."""
+    files = {
+        int(match[1]): path
+        for path in sorted(folder.glob("cloud_bin_*"), reverse=True)
+        if (match := re.fullmatch(r"cloud_bin_(\d+)\.(ply|pth)", path.name))
+    }
+    return dict(sorted(files.items()))
