@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from regpipe.commands.benchmark import benchmark
+from regpipe.commands.describe import describe
 from regpipe.commands.register import register
 from regpipe.commands.train import train_descriptor
 from regpipe.commands.transform import transform
@@ -35,3 +37,5 @@ def main() -> None:
 main.add_command(register)
 main.add_command(train_descriptor)
 main.add_command(transform)
+main.add_command(benchmark)
+main.add_command(describe)

@@ -1,0 +1,84 @@
+"""`regpipe describe`: keypoints and descriptors for other estimators."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from regpipe.commands.options import pipeline_options
+from regpipe.errors import OutputError
+
+_PATH = click.Path(path_type=Path, readable=False)
+
+
+def _destinations(files: tuple[Path, ...], output: Path) -> dict[Path, Path]:
+    """Each input by its .npz. Subfolders are kept, since data sets repeat their file names."""
+    root = os.path.commonpath([file.parent.resolve() for file in files])
+    sources: dict[Path, Path] = {}
+    for file in files:
+        path = output / file.parent.resolve().relative_to(root) / f"{file.stem}.npz"
+        if sources.setdefault(path, file) != file:
+            raise OutputError(f"{sources[path]} and {file} would both be written to {path}")
+    return sources
+
+
+@click.command()
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=_PATH)
+@click.option(
+    "-o",
+    "--output",
+    type=_PATH,
+    default="descriptors",
+    show_default=True,
+    help="Folder for the .npz files.",
+)
+@click.option(
+    "--keypoints",
+    type=click.IntRange(min=1),
+    default=5000,
+    show_default=True,
+    help="Random points a scan.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print what was written as JSON.")
+@pipeline_options
+def describe(
+    files: tuple[Path, ...], output: Path, keypoints: int, as_json: bool, **options: Any
+) -> None:
+    """Write each FILE's keypoints and descriptors to an .npz file.
+
+    Descriptors match only at one voxel size. Describe scans that belong together in one call, or
+    give later calls the first one's --voxel-size.
+
+    \b
+    Example:
+      regpipe describe scan_a.ply scan_b.ply -o descriptors/
+    """
+    import json
+
+    from regpipe.api import pipeline_config
+    from regpipe.datasets.fragments import read_fragment
+    from regpipe.evaluation.features import common_voxel, save_features
+    from regpipe.evaluation.provenance import pipeline_key
+    from regpipe.io import check_destination
+    from regpipe.io.folders import make_folder
+    from regpipe.pipeline.graph import Pipeline
+
+    config = pipeline_config(**options)
+    pipeline, key, sources = Pipeline(config), pipeline_key(config), _destinations(files, output)
+    # A first pass reads every file, so that a bad one is named before anything is written.
+    voxels = [pipeline.prepare(read_fragment(file)).voxel for file in sources.values()]
+    voxel = config.voxel_size or common_voxel(voxels)
+    for path in sources:
+        check_destination(make_folder(path.parent) / path.name, files)
+    written = []
+    for path, file in sources.items():
+        features = pipeline.describe(read_fragment(file), keypoints, voxel)
+        save_features(path, features, voxel, key)
+        count = len(features.keypoints)
+        written.append(
+            {"file": str(file), "output": str(path), "keypoints": count, "voxel_size": voxel}
+        )
+        click.echo(f"{path}: {count:,} keypoints, voxel size {voxel!r}", err=as_json)
+    if as_json:
+        click.echo(json.dumps(written))

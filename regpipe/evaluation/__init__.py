@@ -1,0 +1,1 @@
+"""Metrics, and the runner that registers many pairs."""

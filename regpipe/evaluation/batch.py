@@ -1,0 +1,56 @@
+"""Run tasks on workers, and keep each result so that a killed run resumes."""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from regpipe.evaluation.provenance import pipeline_key
+from regpipe.evaluation.tasks import Job, Record, Task
+from regpipe.evaluation.workers import Workers
+from regpipe.io import atomic_path
+from regpipe.io.folders import make_folder
+from regpipe.pipeline.config import PipelineConfig
+
+Track = Callable[[Iterable[Any], int, str], Iterable[Any]]  # items, their number, a title
+AnyTask = TypeVar("AnyTask", bound=Task)
+
+
+def untracked(items: Iterable[Any], total: int, title: str) -> Iterable[Any]:
+    return items
+
+
+class Batch:
+    def __init__(
+        self, config: PipelineConfig, cache: Path, workers: Workers, track: Track = untracked
+    ) -> None:
+        weights = config.describe.weights and str(Path(config.describe.weights).absolute())
+        config = replace(config, threads=1, describe=replace(config.describe, weights=weights))
+        self.job = Job(config, pipeline_key(config), cache.absolute())
+        self.workers, self.track = workers, track
+        make_folder(self.job.cache / self.job.key)
+
+    def stored(self, task: Task) -> Record | None:
+        try:
+            return json.loads(self.job.file(task, ".json").read_bytes())
+        except (FileNotFoundError, ValueError):  # a power cut can leave an empty file
+            return None
+
+    def compute(self, title: str, tasks: Iterable[AnyTask]) -> dict[AnyTask, Record]:
+        """Run each distinct task. Failures are not stored, so the next run tries them again."""
+        distinct, records = list(dict.fromkeys(tasks)), {}
+        if not distinct:
+            return {}
+        for index, record in self.track(self.workers.run(self.job, distinct), len(distinct), title):
+            records[distinct[index]] = record
+            if "error" not in record:
+                with atomic_path(self.job.file(distinct[index], ".json")) as path:
+                    path.write_text(json.dumps(record))
+        return records
+
+    def run(self, title: str, tasks: Sequence[Task]) -> list[Record]:
+        """Each task's record, in order: from the cache if it is there."""
+        stored = {task: self.stored(task) for task in tasks}
+        computed = self.compute(title, (task for task in tasks if stored[task] is None))
+        return [stored[task] or computed[task] for task in tasks]
