@@ -163,7 +163,7 @@ def _plot(path: Path, results: list[dict[str, Any]], conditions: tuple[str, ...]
         axes.set_xlabel("Median time a pair (ms)")
         axes.grid(alpha=0.3)
     panels[0].set_xlim(left=0)
-    panels[0].legend()
+    panels[0].legend(loc="lower left")
     with atomic_path(path) as temporary:
         figure.savefig(temporary, dpi=120)
 

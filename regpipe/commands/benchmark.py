@@ -111,6 +111,7 @@ def _run(
     cluster: str | None,
     **options: Any,
 ) -> dict[str, Any]:
+    import logging
     from contextlib import closing
 
     from regpipe.api import pipeline_config
@@ -147,6 +148,8 @@ def _run(
     outputs.claim_folder(output)
     about = provenance.provenance(config)
     if config:
+        # Dask logs a page of tracebacks for a lost scheduler, which gets one line here.
+        logging.getLogger("distributed.client").disabled = True
         count = workers or config.threads or available_cores()
         with closing(DaskWorkers(cluster) if cluster else LocalWorkers(count)) as pool:
             rows = run_benchmark(scenes, Batch(config, cache, pool, track), keypoints, rotated)
