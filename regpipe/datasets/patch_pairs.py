@@ -15,6 +15,7 @@ from regpipe.geometry.grid import nearest
 from regpipe.geometry.patches import PatchConfig, Patches, cut_patches, frames_about, patch_axes
 from regpipe.geometry.surface import Surface, build_surface, interest
 from regpipe.geometry.transforms import random_rotation, transform_points
+from regpipe.geometry.viewpoints import find_viewpoints
 from regpipe.geometry.voxels import middle_and_reach, voxel_for_cells, voxel_means
 
 _CELLS = 5000
@@ -27,7 +28,7 @@ class SamplingConfig:
     pairs: int = 3  # of scans, a step
     matches: int = 48  # from each pair
     simulated_share: float = 0.35  # of the pairs; all of them where there is no data
-    simulated_scenes: int = 1500
+    simulated_scenes: int = 1200
     jitter: float = 0.8  # voxels: two scans' keypoints never coincide
     cropped_share: float = 0.4
     inside_out_share: float = 0.12  # of the patches, whose axis then points away from the sensor
@@ -141,6 +142,8 @@ class PatchPairs:
             tilt = random_rotation(rng)
             means = voxel_means(degrade(view, _CELLS // zoom**2, rng) @ tilt.T, np.zeros(3), 1.0)[0]
             surfaces.append(build_surface(means @ tilt))
+        if not scene.sensor_at_origin:
+            sensors = [find_viewpoints(surface).places[0] for surface in surfaces]
         return self._match(surfaces, sensors, rng)
 
     def _match(

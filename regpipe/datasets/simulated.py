@@ -8,6 +8,7 @@ from regpipe.datasets.simulator import Kind, simulate
 # Rooms are most of what users scan, and the most varied.
 _KINDS: tuple[Kind, ...] = ("room", "room", "street", "room", "object", "room")
 _VIEWS = 3
+HELD_OUT_SEED = 10**9  # scenes from here on are never trained on
 
 
 def simulated_scene(seed: int) -> Scene:

@@ -7,7 +7,7 @@ import numpy as np
 from regpipe.geometry.grid import Grid, closest
 from regpipe.geometry.jit import kernel
 
-_DAMPING = 1e-3  # holds still the directions that the surfaces do not constrain
+_DAMPING = 3e-4  # holds still the directions that the surfaces do not constrain
 _SAME_FACE = 0.7  # cosine: normals further apart belong to different surfaces
 
 
@@ -102,7 +102,7 @@ class Icp:
         if grid_normals is None:
             grid_normals = np.empty((0, 3), np.float32)
         self._clouds = points.astype(np.float64), normals.astype(np.float64), grid, grid_normals
-        self._radius = float(np.sqrt(np.mean(self._clouds[0] ** 2))) + 1e-6
+        self._radius = float(np.linalg.norm(points) / np.sqrt(3 * len(points) + 1)) + 1e-6
         self._row = np.empty(7)
 
     def fit(self, pose: np.ndarray, reach: float, tolerance: float) -> float:

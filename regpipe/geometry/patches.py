@@ -26,7 +26,7 @@ class PatchConfig:
     expressed in DIP's full local frame.
     """
 
-    radius: float = 9.0
+    radius: float = 10.0
     points: int = 256
     anchors: int = 48
     neighbours: int = 10

@@ -78,7 +78,7 @@ class Stages(NamedTuple):
     describe: Callable[[Neighbourhoods, DescribeConfig], Features]
     match: Callable[[Features, Features, MatchConfig], Matches]
     estimate: Callable[[Matches, int, int, EstimateConfig], Poses]
-    refine: Callable[[Downsampled, Downsampled, Poses, bool, RefineConfig], Poses]
+    refine: Callable[[View, View, Poses, bool, RefineConfig], Poses]
     verify: Callable[[View, View, Matches, Poses, VerifyConfig], list[Candidate]]
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from regpipe.config import ConfigSource, load_config
-from regpipe.errors import ConfigError
-from regpipe.geometry.transforms import invert, rigid, transform_points
+from regpipe.errors import InputError
+from regpipe.geometry.transforms import rigid, transform_points
 from regpipe.io import load_scan
 from regpipe.pipeline import per_scan, residuals
 from regpipe.pipeline.config import PipelineConfig, choose_stages
@@ -15,10 +15,7 @@ from regpipe.pipeline.describe import Features
 from regpipe.pipeline.result import Result, Verdict
 from regpipe.pipeline.runner import Runner
 from regpipe.pipeline.scan import Scan, shared_voxel, survey, units_hint
-from regpipe.pipeline.search import search
-from regpipe.pipeline.verdict import Judgement, judge
-
-_FEWEST_CELLS = 30
+from regpipe.pipeline.search import solve
 
 
 class Pipeline:
@@ -44,6 +41,8 @@ class Pipeline:
         keypoints = (points - scan.middle) / voxel
         with Runner(self.config, self.stages) as runner:
             progress = per_scan.start(runner, scan, voxel)
+            if len(progress.cloud.surface.points) < per_scan.FEWEST_CELLS:
+                raise InputError(f"the scan fills too few voxels of size {voxel:g} to be described")
             per_scan.advance(runner, [progress], 0)
             towards = progress.view(0).depths.viewpoint - keypoints
             (pieces,) = per_scan.describe_at(runner, [(progress, keypoints, towards)])
@@ -64,7 +63,7 @@ class Pipeline:
             middle, target_middle = scans[0].middle, scans[1].middle
             given = np.eye(4) if init is None else init
             start = rigid(given[:3, :3], (transform_points(given, middle) - target_middle) / voxel)
-            pose, judgement, inliers, keypoints = _solve(runner, moving, fixed, start, init is None)
+            pose, judgement, inliers, keypoints = solve(runner, moving, fixed, start, init is None)
             surfaces = moving.cloud.surface, fixed.cloud.surface
             fit = runner.timed("verify", residuals.measure, *surfaces, pose, voxel, target_middle)
             shift = target_middle + voxel * pose[:3, 3] - pose[:3, :3] @ middle
@@ -87,30 +86,3 @@ class Pipeline:
             seconds=time.perf_counter() - started,
             stage_seconds=runner.seconds,
         )
-
-
-def _solve(
-    runner: Runner,
-    source: per_scan.Progress,
-    target: per_scan.Progress,
-    start: np.ndarray,
-    explore: bool,
-) -> tuple[np.ndarray, Judgement, int, int]:
-    """The pose, its judgement, its inliers, and the keypoints spent."""
-    cells = len(source.cloud.surface.points), len(target.cloud.surface.points)
-    if min(cells) < _FEWEST_CELLS:
-        reason = (
-            f"The {'source' if cells[0] < cells[1] else 'target'} fills too few voxels to align."
-        )
-        return start, Judgement(Verdict.FAILED, reason, 0.0), 0, 0
-    if cells[0] > 2 * cells[1]:
-        # The stages sample the source, and most of a map lies outside the overlap.
-        back = invert(start)
-        pose, *rest = _solve(runner, target, source, back, explore)
-        return start if pose is back else invert(pose), *rest
-    ranked, keypoints = search(runner, source, target, start, explore)
-    judgement = judge(ranked, runner.config.verify.confidence)
-    if not ranked:
-        return start, judgement, 0, keypoints
-    (pose,) = runner.stage("refine", source.cloud, target.cloud, [ranked[0].pose], True)
-    return pose, judgement, ranked[0].inliers, keypoints

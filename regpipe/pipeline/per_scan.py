@@ -1,6 +1,8 @@
 """The per-scan half of the graph: downsample, keypoints, patches, describe."""
 
+import threading
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,6 +15,7 @@ from regpipe.pipeline.runner import Runner
 from regpipe.pipeline.scan import Scan
 from regpipe.pipeline.view import View, sides, vote_on_viewpoint
 
+FEWEST_CELLS = 30
 _CHUNK = {"cpu": 64, "cuda": 4096}  # keypoints a task
 _MOST_KEYPOINTS = 30_000
 _INSIDE_OUT = -1.5  # log odds below which a patch is also described from its other side
@@ -23,10 +26,11 @@ class Progress:
     """One scan at one voxel size. What a round adds depends on this scan alone."""
 
     cloud: Downsampled
-    viewpoints: Viewpoints
+    viewpoints: Viewpoints | None = None
     depths: DepthMap | None = None
     rounds: list[Features] = field(default_factory=list)
     described: int = 0
+    lock: threading.Lock = field(default_factory=threading.Lock)
 
     def view(self, last_round: int) -> View:
         assert self.depths is not None
@@ -39,8 +43,7 @@ Job = tuple[Progress, np.ndarray, np.ndarray]  # keypoints, and the way that eac
 def start(runner: Runner, scan: Scan, voxel: float) -> Progress:
     key = voxel, runner.config, runner.stages
     if key not in scan.cache:
-        cloud = runner.stage("downsample", scan, voxel)
-        scan.cache[key] = Progress(cloud, runner.timed("patches", find_viewpoints, cloud.surface))
+        scan.cache.setdefault(key, Progress(runner.stage("downsample", scan, voxel)))
     return scan.cache[key]
 
 
@@ -71,18 +74,28 @@ def _next_job(runner: Runner, progress: Progress) -> Job:
     count = min(ROUNDS[len(progress.rounds)].keypoints * areas, _MOST_KEYPOINTS)
     keypoints = runner.stage("keypoints", surface, count, runner.config.seed)[progress.described :]
     progress.described += len(keypoints)
+    if progress.viewpoints is None:
+        progress.viewpoints = runner.timed("patches", find_viewpoints, surface)
     eye = progress.depths.viewpoint if progress.depths else progress.viewpoints.places[0]
     return progress, keypoints, eye - keypoints
 
 
 def advance(runner: Runner, scans: Sequence[Progress], to_round: int) -> None:
     """Describe the keypoints that a round adds, in the scans that do not have them yet."""
-    behind = list({id(scan): scan for scan in scans if len(scan.rounds) == to_round}.values())
+    unique = sorted({id(scan): scan for scan in scans}.items())
+    with ExitStack() as locks:  # A caller's threads may share a scan.
+        for _, scan in unique:
+            locks.enter_context(scan.lock)
+        _add_round(runner, [scan for _, scan in unique if len(scan.rounds) == to_round])
+
+
+def _add_round(runner: Runner, behind: list[Progress]) -> None:
     jobs = runner.map(lambda scan: _next_job(runner, scan), behind)
     flips: list[Job] = []
     for scan, pieces in zip(behind, describe_at(runner, jobs), strict=True):
         features = Features.joined(pieces) if pieces else scan.rounds[0].rows(np.arange(0))
         if scan.depths is None:
+            assert scan.viewpoints is not None
             eye = vote_on_viewpoint(scan.viewpoints, features)
             scan.depths = runner.timed("patches", depth_map, scan.cloud.surface, eye)
             wrong = sides(features, eye[None])[0] < 0

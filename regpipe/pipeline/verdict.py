@@ -24,6 +24,10 @@ def chances(ranked: list[Candidate]) -> np.ndarray:
     return np.exp(odds - np.logaddexp.reduce(odds, initial=0))
 
 
+def fits_cleanly(candidate: Candidate) -> bool:
+    return candidate.conflict < _CLEAN and candidate.overlap > _WIDE
+
+
 def _fits_as_well(rival: Candidate, best: Candidate) -> bool:
     return (
         rival.overlap > 0.93 * best.overlap
@@ -33,11 +37,9 @@ def _fits_as_well(rival: Candidate, best: Candidate) -> bool:
 
 
 def judge(ranked: list[Candidate], least_confidence: float) -> Judgement:
-    if not ranked:
-        return Judgement(Verdict.FAILED, "No part of one scan resembles the other.", 0.0)
     best, probabilities = ranked[0], chances(ranked)
     confidence = float(probabilities[0])
-    plausible = probabilities.sum() > 0.8 or (best.conflict < _CLEAN and best.overlap > _WIDE)
+    plausible = probabilities.sum() > 0.8 or fits_cleanly(best)
     equals = sum(_fits_as_well(rival, best) for rival in ranked[1:])
     if plausible and best.stiffness < _SLIDES:
         reason = (

@@ -50,15 +50,15 @@ def network_inputs(evidence: Evidence) -> np.ndarray:
     return np.log(np.stack(ratios, axis=1))
 
 
-def calibration_name(matches: Matches) -> str:
-    """A match that also proposes a rotation is far stronger evidence than a plain one."""
-    return "plain" if matches.rotations is None else "posed"
-
-
 @cache
 def _network(name: str) -> dict[str, np.ndarray]:
     layers = json.loads(CALIBRATION.read_bytes())[name]
     return {key: np.array(values) for key, values in layers.items()}
+
+
+def network_for(matches: Matches) -> dict[str, np.ndarray]:
+    """A match that also proposes a rotation is far stronger evidence than a plain one."""
+    return _network("plain" if matches.rotations is None else "posed")
 
 
 def log_odds(inputs: np.ndarray, network: dict[str, np.ndarray]) -> np.ndarray:
@@ -77,7 +77,7 @@ def calibrated(
     source: View, target: View, matches: Matches, poses: list[np.ndarray], config: VerifyConfig
 ) -> list[Candidate]:
     evidence = gather(source, target, matches, poses)
-    odds = log_odds(network_inputs(evidence), _network(calibration_name(matches)))
+    odds = log_odds(network_inputs(evidence), network_for(matches))
     return candidates(poses, evidence, odds)
 
 

@@ -12,6 +12,7 @@ from regpipe.config import config_text, load_config
 from regpipe.datasets.patch_pairs import PatchPairs, SamplingConfig
 from regpipe.datasets.releases import find_scenes
 from regpipe.datasets.scenes import Scene
+from regpipe.datasets.simulated import HELD_OUT_SEED
 from regpipe.errors import InputError, OutputError
 from regpipe.models.config import DescriptorConfig
 from regpipe.models.descriptor import Descriptor
@@ -19,8 +20,6 @@ from regpipe.models.export import to_model, to_weights
 from regpipe.models.weights import DEFAULT_WEIGHTS, load_weights, save_weights
 from regpipe.training import losses
 from regpipe.training.fit import CHECKPOINT, FitConfig, Task, fit
-
-_HELD_OUT_SEEDS = 10**9  # simulated scenes from here on are never trained on
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,7 @@ class DescriptorRecipe:
     fit: FitConfig = field(default_factory=FitConfig)
     info_nce_share: float = 0.0  # of the steps, from the first; hardest-contrastive takes the rest
     pose_weight: float = 0.3
-    facing_weight: float = 0.1
+    facing_weight: float = 0.25
     validation_pairs: int = 64
     data: str | None = None  # a folder of scenes; simulated scans alone if unset
     validation: str | None = None  # held-out rooms; `val` beside `train`, or else split off `data`
@@ -127,7 +126,7 @@ def train_descriptor(recipe: DescriptorRecipe, folder: Path, device: str = "cpu"
     patch = recipe.model.patch
     # One pair a batch, as in registration, and the same draws whatever the recipe.
     unseen = PatchPairs(
-        held_out, SamplingConfig(1, 128, simulated_share=0), patch, 0, _HELD_OUT_SEEDS
+        held_out, SamplingConfig(1, 128, simulated_share=0), patch, 0, HELD_OUT_SEED
     )
     task = DescriptorTask(
         recipe,

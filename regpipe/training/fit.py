@@ -26,8 +26,8 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class FitConfig:
-    epochs: int = 20
-    steps_per_epoch: int = 500
+    epochs: int = 38
+    steps_per_epoch: int = 1000
     learning_rate: float = 4e-3
     warmup_share: float = 0.03  # of the steps
     weight_decay: float = 0.05

@@ -11,6 +11,7 @@ from regpipe.datasets.simulator.raycast import TILE, cast_rays
 from regpipe.datasets.simulator.solids import Scene, Triple, rotations_from_angles
 from regpipe.geometry.jit import kernel
 from regpipe.geometry.transforms import rigid
+from regpipe.geometry.voxels import voxel_means
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,9 @@ def scan_sweep(
         frames.append(_measure(points, cosines, eye, limits, errors, ripples, holes, draws))
     middle = poses[len(poses) // 2]
     points = (np.concatenate(frames) - middle[:3, 3]) @ middle[:3, :3].copy()
-    return View(_fuse(points, voxel) if voxel > 0 else points, middle)
+    if voxel > 0:
+        points = voxel_means(points, np.zeros(3), voxel)[0] * voxel
+    return View(points, middle)
 
 
 @lru_cache(maxsize=32)
@@ -140,27 +143,3 @@ def _measure(
         measured[count, 2] = eye[2] + z * stretch
         count += 1
     return measured[:count]
-
-
-@kernel
-def _fuse(points: np.ndarray, voxel: float) -> np.ndarray:
-    """The mean point of each voxel, through a hash table with linear probing."""
-    size = 2
-    while size < 2 * len(points):
-        size *= 2
-    slots, keys = np.full(size, -1, np.int32), np.empty(len(points), np.int64)
-    sums, counts, used = np.zeros_like(points), np.zeros((len(points), 1)), 0
-    for i in range(len(points)):
-        key = 0
-        for axis in range(3):
-            key = key * 1_000_003 + math.floor(points[i, axis] / voxel)
-        slot = (key * 0x2545F4914F6CDD1D >> 32) & (size - 1)
-        while slots[slot] >= 0 and keys[slots[slot]] != key:
-            slot = (slot + 1) & (size - 1)
-        if slots[slot] < 0:
-            slots[slot], keys[used] = used, key
-            used += 1
-        counts[slots[slot], 0] += 1
-        for axis in range(3):
-            sums[slots[slot], axis] += points[i, axis]
-    return sums[:used] / counts[:used]

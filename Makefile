@@ -1,0 +1,28 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+
+.PHONY: demo test install lock
+
+demo: install
+	$(BIN)/regpipe register data/scan_a.ply data/scan_b.ply
+
+test: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest -q
+
+install: $(VENV)/installed
+	@sh scripts/system-libraries.sh $(BIN)/python
+
+$(VENV)/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[train,cluster,dev]'
+	touch $@
+
+# Pin the newest versions that pyproject.toml allows, but for torch.
+lock:
+	$(PYTHON) -m venv --clear build/lock
+	build/lock/bin/pip install --quiet $$(grep '^torch==' constraints.txt) '.[train,cluster,dev]'
+	build/lock/bin/pip freeze --exclude regpipe | sed 's/+cpu$$//' > constraints.txt
