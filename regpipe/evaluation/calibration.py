@@ -119,7 +119,7 @@ def fit_network(training: list[Choice], held_out: list[Choice]) -> dict[str, np.
         odds = scaled @ layers["direct"] + hidden @ layers["output"] + layers["bias"]
         # The linear part carries over to other sensors best, so the rest must earn its place.
         penalty = layers["hidden"].square().sum() + layers["output"].square().sum()
-        return _cross_entropy(odds, training) + 2 * penalty / len(training)
+        return _cross_entropy(odds, training) + 4 * penalty / len(training)
 
     _minimise(list(layers.values()), loss)
     network = {name: value.detach().numpy() for name, value in layers.items()}

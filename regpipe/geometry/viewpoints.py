@@ -29,6 +29,7 @@ class DepthMap(NamedTuple):
     viewpoint: np.ndarray
     ranges: np.ndarray  # (side * side,) float32; infinite where nothing was seen
     side: int
+    hidden: float  # the share of the scan that lies well behind the rest
 
 
 def _sphere(count: int) -> np.ndarray:
@@ -142,8 +143,12 @@ def depth_map(surface: Surface, viewpoint: np.ndarray) -> DepthMap:
     distance = np.linalg.norm(surface.points[::16] - viewpoint, axis=1).mean()
     side = int(_sides(distance, 2.0))
     image = np.empty(side * side, np.float32)
-    _nearest_ranges(*_seen_from(surface.points, viewpoint, side), side, image)
-    return DepthMap(viewpoint, image, side)
+    ranges, pixels = _seen_from(surface.points, viewpoint, side)
+    _nearest_ranges(ranges, pixels, side, image)
+    points, normals = surface.points[::8], surface.normals[::8]
+    cos = np.abs(np.sum((points - viewpoint) * normals, axis=1)) / (ranges[::8] + 1e-6)
+    behind = (ranges[::8] - image[pixels[::8]]) * cos > 4
+    return DepthMap(viewpoint, image, side, float(behind.mean()))
 
 
 def clearances(view: DepthMap, points: np.ndarray) -> np.ndarray:

@@ -40,8 +40,8 @@ class Round(NamedTuple):
     candidates: int
 
 
-ROUNDS = (Round(128, 5), Round(320, 12), Round(800, 24), Round(1600, 48), Round(3200, 96))
-_ROUNDS_BY_EFFORT = {"low": 2, "normal": 4, "high": 5}
+ROUNDS = (Round(128, 5), Round(320, 15), Round(800, 44), Round(2000, 124))
+_ROUNDS_BY_EFFORT = {"low": 2, "normal": 3, "high": 4}
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ class Features(NamedTuple):
     def joined(cls, parts: Sequence["Features"]) -> "Features":
         return cls(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
-    def rows(self, chosen: np.ndarray) -> "Features":
+    def rows(self, chosen: np.ndarray | slice) -> "Features":
         return Features(*(column[chosen] for column in self))
 
 

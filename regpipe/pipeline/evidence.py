@@ -8,6 +8,7 @@ from regpipe.geometry.grid import nearest
 from regpipe.geometry.transforms import invert
 from regpipe.geometry.viewpoints import clearances
 from regpipe.geometry.voxels import scattered
+from regpipe.pipeline.agreement import agreement
 from regpipe.pipeline.estimate import inliers
 from regpipe.pipeline.match import Matches
 from regpipe.pipeline.view import View
@@ -29,8 +30,11 @@ class Evidence(NamedTuple):
     stiffness: np.ndarray  # how firmly the shared area resists its easiest motion: 0 to 1/3
     inliers: np.ndarray  # matches that the pose explains
     inlier_weight: np.ndarray  # their weights' sum
+    met: np.ndarray  # keypoints that the pose brings together
+    likeness: np.ndarray  # of their descriptors
+    compass_likeness: np.ndarray  # of their compasses, under the pose's rotation
+    commonness: np.ndarray  # their likeness to any keypoint
     keypoints: np.ndarray  # of the smaller scan
-    cells: np.ndarray  # of the smaller scan
 
 
 def plane_jacobians(points: np.ndarray, normals: np.ndarray) -> np.ndarray:
@@ -106,7 +110,7 @@ def gather(source: View, target: View, matches: Matches, poses: list[np.ndarray]
             (forth_stiffness + back_stiffness) / 2,
             explained.sum(axis=1),
             explained @ matches.weights,
+            *agreement(source.features, target.features, np.array(poses)),
             np.full(len(poses), keypoints),
-            np.full(len(poses), cells),
         ]
     )

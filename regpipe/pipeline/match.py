@@ -16,7 +16,7 @@ _MOST_MATCHES = 3000  # the consistency filter's cost grows with its square
 @dataclass(frozen=True)
 class MatchConfig:
     method: str = "nearest"
-    neighbours: int = 3
+    neighbours: int = 2
 
     def __post_init__(self) -> None:
         require_positive(self, "neighbours")
@@ -115,7 +115,7 @@ def _rotations(source: Features, target: Features) -> np.ndarray:
 def nearest(source: Features, target: Features, config: MatchConfig) -> Matches:
     count, others = len(source.keypoints), len(target.keypoints)
     neighbours = min(config.neighbours, count, others)
-    scores, partners = best_partners(source, target, neighbours + 3)
+    scores, partners = best_partners(source, target, neighbours + 4)
     own = np.broadcast_to(np.r_[:count, :others], partners.shape)
     forward = np.arange(count + others) < count
     pairs = np.where(forward, own * others + partners, partners * others + own)[:neighbours]
@@ -124,7 +124,7 @@ def nearest(source: Features, target: Features, config: MatchConfig) -> Matches:
     # A match is distinctive if it beats what either of its keypoints finds anywhere.
     ordinary = (scores[-1, rows] + scores[-1, count + columns]) / 2
     margins = scores[:neighbours].ravel()[first] - ordinary
-    kept = np.argsort(-margins, kind="stable")[: min(2 * (count + others), _MOST_MATCHES)]
+    kept = np.argsort(-margins, kind="stable")[: min(128 + (count + others) // 2, _MOST_MATCHES)]
     source, target = source.rows(rows[kept]), target.rows(columns[kept])
     return Matches(
         source.keypoints.astype(np.float64),

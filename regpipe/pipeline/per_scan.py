@@ -18,7 +18,10 @@ from regpipe.pipeline.view import View, sides, vote_on_viewpoint
 FEWEST_CELLS = 30
 _CHUNK = {"cpu": 64, "cuda": 4096}  # keypoints a task
 _MOST_KEYPOINTS = 30_000
-_INSIDE_OUT = -1.5  # log odds below which a patch is also described from its other side
+_PROBE = 32  # patches
+_SURELY_FACING = 0.8  # log odds
+_SURELY_INSIDE_OUT = -2.0
+_MANY_SIDED = 0.22  # the share of a scan that its viewpoint may hide
 
 
 @dataclass
@@ -89,23 +92,43 @@ def advance(runner: Runner, scans: Sequence[Progress], to_round: int) -> None:
         _add_round(runner, [scan for _, scan in unique if len(scan.rounds) == to_round])
 
 
-def _add_round(runner: Runner, behind: list[Progress]) -> None:
-    jobs = runner.map(lambda scan: _next_job(runner, scan), behind)
-    flips: list[Job] = []
-    for scan, pieces in zip(behind, describe_at(runner, jobs), strict=True):
-        features = Features.joined(pieces) if pieces else scan.rounds[0].rows(np.arange(0))
-        if scan.depths is None:
-            assert scan.viewpoints is not None
-            eye = vote_on_viewpoint(scan.viewpoints, features)
-            scan.depths = runner.timed("patches", depth_map, scan.cloud.surface, eye)
-            wrong = sides(features, eye[None])[0] < 0
-            # A few patches at grazing angles are not worth a second pass.
-            wrong &= wrong.mean() > 0.1
-            kept = features.rows(~wrong)
+def _flipped(scan: Progress, features: Features) -> Job:
+    return scan, features.keypoints, -features.frames[:, 2]
+
+
+def _settle_viewpoints(runner: Runner, scans: list[Progress], firsts: list[Features]) -> None:
+    """Choose each scan's viewpoint, from its first features."""
+    # A scene can look a little inside out from both sides, so a doubtful one is seen from both.
+    probes = [f.rows(slice(_PROBE if f.facing.mean() < _SURELY_FACING else 0)) for f in firsts]
+    backs = describe_at(runner, list(map(_flipped, scans, probes)))
+    for scan, first, probe, back in zip(scans, firsts, probes, backs, strict=True):
+        assert scan.viewpoints is not None
+        if back:
+            first = probe._replace(facing=(probe.facing - Features.joined(back).facing) / 2)
+        eye = vote_on_viewpoint(scan.viewpoints, first)
+        scan.depths = runner.timed("patches", depth_map, scan.cloud.surface, eye)
+
+
+def _add_round(runner: Runner, scans: list[Progress]) -> None:
+    jobs = runner.map(lambda scan: _next_job(runner, scan), scans)
+    added = [
+        Features.joined(pieces or [scan.rounds[0].rows(slice(0))])
+        for scan, pieces in zip(scans, describe_at(runner, jobs), strict=True)
+    ]
+    if scans and not scans[0].rounds:
+        _settle_viewpoints(runner, scans, added)
+    kept, flips = [], []
+    for scan, features in zip(scans, added, strict=True):
+        assert scan.depths is not None
+        many_sided = scan.depths.hidden > _MANY_SIDED
+        if many_sided or scan.rounds:
+            # A map or a model has no single viewpoint, so doubtful patches count from both sides.
+            wrong = features.facing < (_SURELY_FACING if many_sided else _SURELY_INSIDE_OUT)
+            kept.append(features)
         else:
-            # A map or a model has no single viewpoint.
-            wrong, kept = features.facing < _INSIDE_OUT, features
-        scan.rounds.append(kept)
-        flips.append((scan, features.keypoints[wrong], -features.frames[wrong, 2]))
-    for scan, pieces in zip(behind, describe_at(runner, flips), strict=True):
-        scan.rounds[-1] = Features.joined([scan.rounds[-1], *pieces])
+            wrong = sides(features, scan.depths.viewpoint[None])[0] < 0
+            wrong &= wrong.sum() > 0.1 * len(wrong)  # A few at grazing angles can stay.
+            kept.append(features.rows(~wrong))
+        flips.append(_flipped(scan, features.rows(wrong)))
+    for scan, features, pieces in zip(scans, kept, describe_at(runner, flips), strict=True):
+        scan.rounds.append(Features.joined([features, *pieces]))

@@ -35,7 +35,7 @@ class Candidate:
 
 
 def network_inputs(evidence: Evidence) -> np.ndarray:
-    """(K, F): logarithms of ratios, which carry over between sensors and sizes."""
+    """(K, F): mostly logarithms of ratios, which carry over between sensors and sizes."""
     shared = evidence.shared + 0.005
     parts = [evidence.tight, evidence.rough, evidence.opposed, evidence.beside, evidence.crossing]
     parts += [evidence.intruding, evidence.least_intruding]
@@ -45,9 +45,11 @@ def network_inputs(evidence: Evidence) -> np.ndarray:
         evidence.stiffness + 0.001,
         evidence.inliers + 1,
         evidence.inlier_weight + 0.3,
+        evidence.met,
         evidence.keypoints,
     ]
-    return np.log(np.stack(ratios, axis=1))
+    likeness = [evidence.likeness, evidence.compass_likeness, evidence.commonness]
+    return np.stack([*np.log(ratios), *likeness], axis=1)
 
 
 @cache
