@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from regpipe.commands.options import pipeline_options
+from regpipe.commands.startup import start_quickly
 
 if TYPE_CHECKING:
     from regpipe.pipeline.result import Result
@@ -58,7 +59,7 @@ def register(
     Example:
       regpipe register scan_a.ply scan_b.ply -o aligned.ply --transform T.txt
     """
-    from regpipe import api, io
+    from regpipe import io
 
     inputs = [path for path in (source, target, init, options["config"]) if path]
     if output:
@@ -67,6 +68,9 @@ def register(
         io.check_destination(matrix, inputs)
     if output and matrix and output.resolve() == matrix.resolve():
         raise click.UsageError("--output and --transform name the same file.")
+    start_quickly()
+    from regpipe import api
+
     result = api.register(source, target, init=init, **options)
     click.echo(json.dumps(result.to_json()) if as_json else _summary(result, source, target))
     trusted = result.verdict == "aligned"

@@ -18,7 +18,7 @@ from regpipe.pipeline.view import View, sides, vote_on_viewpoint
 FEWEST_CELLS = 30
 _CHUNK = {"cpu": 64, "cuda": 4096}  # keypoints a task
 _MOST_KEYPOINTS = 30_000
-_PROBE = 32  # patches
+_PROBE = 16  # patches
 _SURELY_FACING = 0.8  # log odds
 _SURELY_INSIDE_OUT = -2.0
 _MANY_SIDED = 0.22  # the share of a scan that its viewpoint may hide

@@ -26,7 +26,7 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class FitConfig:
-    epochs: int = 38
+    epochs: int = 32
     steps_per_epoch: int = 1000
     learning_rate: float = 4e-3
     warmup_share: float = 0.03  # of the steps
