@@ -37,8 +37,10 @@ def _run(files: list[Path]) -> tuple[float, float, dict]:
         "subprocess.run(sys.argv[1:]);"
         "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
-    command = [Path(sys.executable).with_name("regpipe"), "register", *files, "--json"]
-    printed = subprocess.check_output([sys.executable, "-c", launcher, *command], text=True)
+    command = [str(Path(sys.executable).with_name("regpipe")), "register", *map(str, files)]
+    printed = subprocess.check_output(
+        [sys.executable, "-c", launcher, *command, "--json"], text=True
+    )
     document, figures = printed.splitlines()
     seconds, kilobytes = map(float, figures.split())
     return seconds, kilobytes / 1000, json.loads(document)

@@ -107,8 +107,8 @@ def fit_network(training: list[Choice], held_out: list[Choice]) -> dict[str, np.
     scaled = torch.from_numpy((inputs - mean) / spread)
     rng = np.random.default_rng(0)
     width = inputs.shape[1]
-    shapes = {"hidden": (width, _HIDDEN), "hidden_bias": _HIDDEN, "output": _HIDDEN}
-    shapes |= {"direct": width, "bias": ()}
+    shapes: dict[str, tuple[int, ...]] = {"hidden": (width, _HIDDEN), "hidden_bias": (_HIDDEN,)}
+    shapes |= {"output": (_HIDDEN,), "direct": (width,), "bias": ()}
     layers = {
         name: torch.tensor(rng.normal(0, 0.1, shape), requires_grad=True)
         for name, shape in shapes.items()

@@ -169,7 +169,7 @@ def _link(offsets: np.ndarray, counts: np.ndarray, work: np.ndarray, links: np.n
                     following = min(following, keys[n] if keys[n] > last else none)
                 links[i, m, k] = following & _INDEX_MASK if following != none else anchor
                 last = following
-            anchor = farthest & _INDEX_MASK
+            anchor = int(farthest & _INDEX_MASK)
 
 
 @kernel

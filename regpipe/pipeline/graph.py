@@ -63,7 +63,7 @@ class Pipeline:
             middle, target_middle = scans[0].middle, scans[1].middle
             given = np.eye(4) if init is None else init
             start = rigid(given[:3, :3], (transform_points(given, middle) - target_middle) / voxel)
-            pose, judgement, inliers, keypoints = solve(runner, moving, fixed, start, init is None)
+            pose, judgement, matches, keypoints = solve(runner, moving, fixed, start, init is None)
             surfaces = moving.cloud.surface, fixed.cloud.surface
             fit = runner.timed("verify", residuals.measure, *surfaces, pose, voxel, target_middle)
             shift = target_middle + voxel * pose[:3, 3] - pose[:3, :3] @ middle
@@ -79,7 +79,8 @@ class Pipeline:
             confidence=confidence,
             overlap=fit.overlap,
             rmse=fit.rmse,
-            inliers=inliers,
+            inliers=len(matches),
+            matches=matches * voxel + [middle, target_middle],
             information=fit.information,
             voxel_size=voxel,
             keypoints=keypoints,

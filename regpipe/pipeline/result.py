@@ -26,6 +26,7 @@ class Result:
     overlap: float  # the share of the source's surface within a voxel of the target's
     rmse: float  # of that part's distance to the target's surface
     inliers: int  # descriptor matches that the transform explains
+    matches: np.ndarray  # (inliers, 2, 3): their points in the source's and the target's frame
     information: np.ndarray  # (6, 6): rotation, then translation, in the target's frame
     voxel_size: float
     keypoints: int  # described in both scans together
@@ -34,5 +35,6 @@ class Result:
 
     def to_json(self) -> dict[str, Any]:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
+        del values["matches"]
         lists = {name: v.tolist() for name, v in values.items() if isinstance(v, np.ndarray)}
         return {"format_version": FORMAT_VERSION, **values, **lists}

@@ -7,6 +7,7 @@ import numpy as np
 from regpipe.geometry.surface import Surface
 from regpipe.geometry.transforms import invert
 from regpipe.geometry.voxels import scattered
+from regpipe.pipeline.estimate import inliers
 from regpipe.pipeline.match import Matches
 from regpipe.pipeline.per_scan import FEWEST_CELLS, Progress, advance
 from regpipe.pipeline.refine import approach, improves
@@ -25,7 +26,7 @@ _TASK = 8  # poses
 class Solution(NamedTuple):
     pose: np.ndarray
     judgement: Judgement
-    inliers: int
+    matches: np.ndarray  # (K, 2, 3): the source and target points of the inliers
     keypoints: int
 
 
@@ -85,7 +86,8 @@ def search(
     if not runner.timed("refine", improves, *views, pose, start):
         pose = start
     keypoints = sum(len(view.features.keypoints) for view in views)
-    return Solution(pose, judgement, best.inliers, keypoints)
+    ends = np.stack([matches.sources, matches.targets], axis=1)
+    return Solution(pose, judgement, ends[inliers(matches, best.pose)], keypoints)
 
 
 def solve(
@@ -95,10 +97,11 @@ def solve(
     cells = len(source.cloud.surface.points), len(target.cloud.surface.points)
     if min(cells) < FEWEST_CELLS:
         reason = f"The {'source' if cells[0] < cells[1] else 'target'} fills too few voxels."
-        return Solution(start, Judgement(Verdict.FAILED, reason, 0.0), 0, 0)
+        return Solution(start, Judgement(Verdict.FAILED, reason, 0.0), np.empty((0, 2, 3)), 0)
     if cells[0] > 2 * cells[1]:
         # The stages sample the source, and most of a map lies outside the overlap.
         back = invert(start)
         solution = solve(runner, target, source, back, explore)
-        return solution._replace(pose=start if solution.pose is back else invert(solution.pose))
+        pose = start if solution.pose is back else invert(solution.pose)
+        return solution._replace(pose=pose, matches=solution.matches[:, ::-1])
     return search(runner, source, target, start, explore)
