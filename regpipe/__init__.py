@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from regpipe.io import read_points
     from regpipe.pipeline.graph import Pipeline
     from regpipe.pipeline.result import Result, Verdict
+    from regpipe.report.pair import write_report
 
 __all__ = [
     "ConfigError",
@@ -22,6 +23,7 @@ __all__ = [
     "Verdict",
     "read_points",
     "register",
+    "write_report",
 ]
 
 # Loaded on first use, so that the command line starts without numpy.
@@ -31,6 +33,7 @@ _HOMES = {
     "Verdict": "regpipe.pipeline.result",
     "read_points": "regpipe.io",
     "register": "regpipe.api",
+    "write_report": "regpipe.report.pair",
 }
 
 

@@ -1,6 +1,8 @@
 """`regpipe register`: align one scan with another."""
 
+import dataclasses
 import json
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,20 +13,19 @@ from regpipe.commands.startup import start_quickly
 
 if TYPE_CHECKING:
     from regpipe.pipeline.result import Result
+    from regpipe.pipeline.scan import Scan
 
 UNTRUSTED = 3  # exit status
 _FILE = click.Path(path_type=Path, readable=False)
 
 
 def _summary(result: "Result", source: Path, target: Path) -> str:
-    # At map coordinates, a rotation's tenth decimal is a millimetre.
-    decimals = 9 if abs(result.transform[:3, 3]).max() < 1e3 else 13
-    cells = [[f"{value + 0:.{decimals}f}" for value in row] for row in result.transform]
-    width = max(len(cell) for row in cells for cell in row) + 2
+    from regpipe.report.matrix_text import matrix_text
+
     return "\n".join(
         [
             f"Transform that maps {source} into the frame of {target}:",
-            *("".join(cell.rjust(width) for cell in row) for row in cells),
+            matrix_text(result.transform),
             f"Verdict:  {result.verdict} (confidence {result.confidence:.3f}). {result.reason}",
             f"Overlap:  {result.overlap:.0%} of the source",
             f"Residual: {result.rmse:.3g} RMS, at a voxel size of {result.voxel_size:.3g}",
@@ -32,11 +33,29 @@ def _summary(result: "Result", source: Path, target: Path) -> str:
     )
 
 
+def _register_keeping_scans(
+    files: list[Path], init: Path | None, options: dict[str, Any]
+) -> tuple["Result", list["Scan"]]:
+    """So that a report need not read the files again. Reading counts as it does in `register`."""
+    from regpipe import Pipeline, api
+
+    pipeline = Pipeline(api.pipeline_config(**options))
+    started = time.perf_counter()
+    scans = [pipeline.prepare(file) for file in files]
+    reading = time.perf_counter() - started
+    result = api.register(scans[0], scans[1], init=init, config=pipeline.config)
+    result.stage_seconds["downsample"] += reading
+    return dataclasses.replace(result, seconds=result.seconds + reading), scans
+
+
 @click.command()
 @click.argument("source", type=_FILE)
 @click.argument("target", type=_FILE)
 @click.option("-o", "--output", type=_FILE, help="Write SOURCE, moved into TARGET's frame.")
 @click.option("--transform", "matrix", type=_FILE, help="Write the 4x4 matrix as text.")
+@click.option(
+    "--report", type=_FILE, help="Show the result, whatever its verdict, in a .html or .png file."
+)
 @click.option("--init", type=_FILE, help="Refine the rough 4x4 in this file, in place of a search.")
 @click.option("--force", is_flag=True, help="Write the files even if the verdict is not aligned.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
@@ -46,6 +65,7 @@ def register(
     target: Path,
     output: Path | None,
     matrix: Path | None,
+    report: Path | None,
     init: Path | None,
     force: bool,
     as_json: bool,
@@ -57,21 +77,28 @@ def register(
 
     \b
     Example:
-      regpipe register scan_a.ply scan_b.ply -o aligned.ply --transform T.txt
+      regpipe register scan_a.ply scan_b.ply -o aligned.ply --transform T.txt --report r.html
     """
     from regpipe import io
+    from regpipe.report import check_report_path
 
     inputs = [path for path in (source, target, init, options["config"]) if path]
     if output:
         io.check_output(output, inputs)
     if matrix:
         io.check_destination(matrix, inputs)
-    if output and matrix and output.resolve() == matrix.resolve():
-        raise click.UsageError("--output and --transform name the same file.")
+    if report:
+        check_report_path(report, inputs)
+    written = [path.resolve() for path in (output, matrix, report) if path]
+    if len(set(written)) < len(written):
+        raise click.UsageError("Two of --output, --transform and --report name the same file.")
     start_quickly()
     from regpipe import api
 
-    result = api.register(source, target, init=init, **options)
+    if report:
+        result, scans = _register_keeping_scans([source, target], init, options)
+    else:
+        result = api.register(source, target, init=init, **options)
     click.echo(json.dumps(result.to_json()) if as_json else _summary(result, source, target))
     trusted = result.verdict == "aligned"
     if trusted or force:
@@ -80,8 +107,13 @@ def register(
         for note in io.write_moved(source, result.transform, output, target) if output else []:
             click.echo(f"{output}: {note}", err=True)
     elif output or matrix:
+        what = "Only the report is" if report else "Nothing"
         click.echo(
-            f"Nothing written: the verdict is {result.verdict}. --force writes it.", err=True
+            f"{what} written: the verdict is {result.verdict}. --force overrides it.", err=True
         )
+    if report:
+        from regpipe.report.pair import pair_names, write_report
+
+        write_report(report, scans[0], scans[1], result, pair_names(source, target))
     if not trusted:
         raise SystemExit(UNTRUSTED)

@@ -1,0 +1,48 @@
+"""What a report says, whichever kind of file shows it."""
+
+import unicodedata
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+
+class ReportScan(NamedTuple):
+    name: str
+    points: np.ndarray  # (N, 3) in the scan's own frame; unused if it is not placed
+    transform: np.ndarray | None  # (4, 4) into the shared frame; None if it is not placed
+    reason: str = ""  # why it is not placed
+
+
+class ReportEdge(NamedTuple):
+    source: int  # an index into the scans
+    target: int
+    kept: bool
+    overlap: float
+    confidence: float
+    matches: np.ndarray | None = None  # (K, 2, 3): each end in its own scan's frame
+
+
+class Report(NamedTuple):
+    title: str
+    status: str  # a verdict's name, which sets the colour
+    headline: str
+    reason: str
+    figures: Mapping[str, str]
+    scans: Sequence[ReportScan]
+    edges: Sequence[ReportEdge]
+    stage_seconds: Mapping[str, float]
+    voxel: float | None = None  # derived from the scans if unset
+    transform: np.ndarray | None = None  # a pair's; a set has the graph of pairs in its place
+
+
+def plain(text: str, length: int) -> str:
+    """Text that any file can hold and that cannot reorder its line, cut in the middle if long."""
+    text = unicodedata.normalize("NFC", text)
+    if len(text) > length:
+        text = f"{text[: length // 3]}…{text[length // 3 + 1 - length :]}"
+    return "".join("\ufffd" if unicodedata.category(c).startswith("C") else c for c in text)
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:,.1f} s" if seconds >= 1 else f"{1000 * seconds:.0f} ms"

@@ -1,0 +1,57 @@
+"""The report on one registration."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from regpipe.io import load_scan
+from regpipe.io.atomic import PathLike
+from regpipe.pipeline.result import Result
+from regpipe.pipeline.scan import Scan
+from regpipe.report.content import Report, ReportEdge, ReportScan, duration, plain
+from regpipe.report.output import check_report_path, save
+
+
+def pair_names(source: Any, target: Any) -> tuple[str, str]:
+    """A file goes by its name, with its folder where the two names are equal."""
+    first, second = (
+        Path(scan if isinstance(scan, str | os.PathLike) else role)
+        for scan, role in [(source, "source"), (target, "target")]
+    )
+    return (str(first), str(second)) if first.name == second.name else (first.name, second.name)
+
+
+def write_report(
+    path: PathLike, source: Any, target: Any, result: Result, names: tuple[str, str] | None = None
+) -> None:
+    """Write a page (.html) or a picture (.png) of the `result` of `register(source, target)`."""
+    check_report_path(path, [s for s in (source, target) if isinstance(s, str | os.PathLike)])
+    names = names or pair_names(source, target)
+    scans = [
+        ReportScan(name, scan.points if isinstance(scan, Scan) else load_scan(scan, name), pose)
+        for name, scan, pose in zip(
+            names, (source, target), (result.transform, np.eye(4)), strict=True
+        )
+    ]
+    report = Report(
+        title=f"{plain(names[0], 40)} → {plain(names[1], 40)}",
+        status=result.verdict.value,
+        headline=result.verdict.capitalize(),
+        reason=result.reason,
+        figures={
+            "Confidence": f"{result.confidence:.3f}",
+            "Overlap": f"{result.overlap:.0%}",
+            "RMS residual": f"{result.rmse:.3g}",
+            "Voxel size": f"{result.voxel_size:.3g}",
+            "Inlier matches": f"{result.inliers:,}",
+            "Time": duration(result.seconds),
+        },
+        scans=scans,
+        edges=[ReportEdge(0, 1, True, result.overlap, result.confidence, result.matches)],
+        stage_seconds=result.stage_seconds,
+        voxel=result.voxel_size,
+        transform=result.transform,
+    )
+    save(path, report)

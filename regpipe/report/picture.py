@@ -1,0 +1,177 @@
+"""A report as a still picture, drawn without a display."""
+
+import io
+import textwrap
+import warnings
+
+import matplotlib.style
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import LineCollection
+from matplotlib.colors import LinearSegmentedColormap, Normalize, to_rgba_array
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from PIL import Image
+
+from regpipe.report import colours
+from regpipe.report.content import Report, duration, plain
+from regpipe.report.pair_graph import lay_out
+from regpipe.report.scene import Scene, build_scene
+
+_WIDTH, _MARGIN, _GAP = 15.0, 0.3, 0.15  # inches
+_HEAD, _PANEL, _FOOT = 1.45, 3.7, 1.05  # inches
+_LISTED_SCANS, _LISTED_REASONS, _LINE = 12, 5, 0.24
+_DRAWN_MATCHES = 40
+_STYLE = {
+    "text.parse_math": False,  # a file name may hold dollar signs
+    "text.color": colours.INK,
+    "font.size": 12,
+    "figure.dpi": 100,
+    "axes.facecolor": colours.BACKDROP,
+    "axes.linewidth": 0,
+    "axes.titlelocation": "left",
+    "axes.titleweight": "bold",
+    "axes.titlesize": 13,
+}
+_RESIDUALS = LinearSegmentedColormap.from_list("", colours.RESIDUALS, 32).with_extremes(
+    bad=colours.NO_OVERLAP
+)
+
+
+def _scan_colours(report: Report) -> np.ndarray:
+    return to_rgba_array([colours.scan_colour(index) for index in range(len(report.scans))])
+
+
+def _draw_points(axes: Axes, points: np.ndarray, paint: np.ndarray) -> None:
+    order = np.argsort(points[:, 2])
+    size = np.clip(70_000 / (len(points) + 1), 1.2, 9)
+    axes.scatter(*points[order, :2].T, c=paint[order], s=size, linewidths=0)
+
+
+def _draw_scene(panels: list[Axes], report: Report, scene: Scene) -> None:
+    light = colours.DARKEST + (1 - colours.DARKEST) * np.round(scene.light[:, None] * 12) / 12
+    by_scan = _scan_colours(report)[scene.owners, :3] * light
+    by_residual = _RESIDUALS(scene.residuals)[:, :3]
+    by_residual *= np.where(np.isnan(scene.residuals[:, None]), (1 + light) / 2, 1)
+    _draw_points(panels[0], scene.positions[0], by_scan)
+    _draw_points(panels[1], scene.positions[1], by_scan)
+    _draw_points(panels[2], scene.positions[1], by_residual)
+    before = "Before, brought closer" if scene.pulled_together else "Before"
+    if report.transform is not None and len(scene.match_owners):
+        lines = scene.matches[0, :: -(-len(scene.match_owners) // _DRAWN_MATCHES), :, :2]
+        panels[0].add_collection(LineCollection(list(lines), colors=colours.INK, lw=0.5, alpha=0.5))
+        before += f", with {len(lines)} matches"
+    after = "After" if report.status != "failed" else "After (not to be trusted)"
+    for axes, title in zip(panels, [before, after, "Residual"], strict=False):
+        axes.set_title(title)
+
+    scale = ScalarMappable(Normalize(0, scene.worst_residual or 1), _RESIDUALS)
+    place = panels[2].inset_axes((0.04, -0.075, 0.88, 0.035))
+    bar = panels[2].figure.colorbar(scale, place, orientation="horizontal", format="%.2g")
+    bar.set_ticks(list(np.linspace(0, scene.worst_residual, 3)))
+    bar.ax.tick_params(length=0, labelsize=10, labelcolor=colours.MUTED)
+
+
+def _draw_graph(axes: Axes, report: Report) -> None:
+    graph, placed = lay_out(report), [scan.transform is not None for scan in report.scans]
+    for kept, colour, style in [(False, colours.STATUS["failed"], ":"), (True, colours.MUTED, "-")]:
+        edges = [edge for edge in graph.edges if edge.kept == kept]
+        lines = [graph.places[[edge.source, edge.target]] for edge in edges]
+        widths = [0.4 + 20 * graph.node_radius * edge.overlap for edge in edges]
+        axes.add_collection(LineCollection(lines, colors=colour, ls=style, lw=widths, alpha=0.6))
+    axes.scatter(
+        *graph.places.T,
+        s=(200 * graph.node_radius) ** 2,
+        c=np.where(np.c_[placed], _scan_colours(report), 1),
+        edgecolors=["none" if known else colours.STATUS["failed"] for known in placed],
+        zorder=3,
+    )
+    size = 10 if len(graph.labelled) < 30 else 6
+    for index in graph.labelled:
+        x, y = 1.15 * graph.places[index]
+        axes.text(x, y, str(index + 1), size=size, ha="center", va="center")
+    axes.update_datalim([(-1.2, -1.2), (1.2, 1.2)])
+    axes.set_title("Pairs: kept, and dropped (dotted)")
+
+
+def _legend(axes: Axes, report: Report) -> None:
+    is_pair = report.transform is not None
+    handles = [
+        Line2D([], [], ls="", marker="o", color=colours.scan_colour(index))
+        for index, scan in enumerate(report.scans)
+        if scan.transform is not None
+    ]
+    labels = [
+        plain(scan.name, 36) if is_pair else f"{index + 1}  {plain(scan.name, 16)}"
+        for index, scan in enumerate(report.scans)
+        if scan.transform is not None
+    ]
+    if 0 < len(handles) <= _LISTED_SCANS:
+        spacing = {"handletextpad": 0, "columnspacing": 0.8, "borderpad": 0, "labelspacing": 0.15}
+        legend = axes.legend(
+            handles, [""] * len(labels), ncols=4, loc=2, bbox_to_anchor=(-0.03, 0), **spacing
+        )
+        legend.set_frame_on(False)
+        # Set afterwards, because a legend skips labels that start with an underscore.
+        for text, label in zip(legend.get_texts(), labels, strict=True):
+            text.set(text=label, size=11 if is_pair else 9)
+
+
+def _notes(report: Report) -> list[str]:
+    left_out = [
+        f"Left out: {index + 1}  {plain(scan.name, 40)}. {plain(scan.reason, 130)}"
+        for index, scan in enumerate(report.scans)
+        if scan.transform is None
+    ]
+    if len(left_out) > _LISTED_REASONS:
+        left_out[_LISTED_REASONS:] = [f"and {len(left_out) - _LISTED_REASONS:,} more"]
+    times = [f"{stage} {duration(seconds)}" for stage, seconds in report.stage_seconds.items()]
+    return [*left_out, *textwrap.wrap("  ·  ".join(times), 180)]
+
+
+def draw(report: Report) -> Figure:
+    notes = _notes(report)
+    height = _HEAD + _PANEL + _FOOT + _LINE * (len(notes) - 1)
+    figure = Figure(figsize=(_WIDTH, height))
+
+    def write(x: float, down: float, text: str, **style: object) -> None:
+        figure.text(x / _WIDTH, 1 - down / height, text, None, va="baseline", **style)
+
+    badge = {"boxstyle": "round,pad=0.35", "color": colours.STATUS[report.status]}
+    right = _WIDTH - _MARGIN
+    write(_MARGIN, 0.45, report.title, size=16, weight="bold")
+    write(right - 0.08, 0.45, report.headline, color="w", weight="bold", ha="right", bbox=badge)
+    write(_MARGIN, 0.75, plain(report.reason, 200), size=12 if len(report.reason) < 150 else 9.5)
+    figures = "  ·  ".join(f"{name} {value}" for name, value in report.figures.items())
+    write(_MARGIN, 1.0, figures, size=11, color=colours.MUTED)
+    for number, note in enumerate(reversed(notes)):
+        write(_MARGIN, height - 0.2 - _LINE * number, note, size=10, color=colours.MUTED)
+
+    count = 4 if report.transform is None else 3
+    width = (_WIDTH - 2 * _MARGIN + _GAP) / count
+    frame = np.array([_MARGIN, height - _HEAD - _PANEL, width - _GAP, _PANEL])
+    panels = [
+        figure.add_axes(tuple((frame + np.array([width * i, 0, 0, 0])) / ([_WIDTH, height] * 2)))
+        for i in range(count)
+    ]
+    _draw_scene(panels, report, build_scene(report))
+    _legend(panels[0], report)
+    if report.transform is None:
+        _draw_graph(panels[3], report)
+    for axes in panels:
+        axes.set(xticks=[], yticks=[], xmargin=0.03, ymargin=0.03)
+        axes.set_aspect("equal", "datalim")
+        axes.autoscale_view()
+    return figure
+
+
+def render(report: Report) -> bytes:
+    drawn, packed = io.BytesIO(), io.BytesIO()
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # it is drawn as a box
+        draw(report).savefig(drawn, format="png", pil_kwargs={"compress_level": 0})
+    # A palette makes the file a third of the size.
+    image = Image.open(drawn).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE)
+    image.save(packed, "png", optimize=True)
+    return packed.getvalue()

@@ -1,0 +1,60 @@
+"""A scan cut down to what a report can draw and measure."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from regpipe.geometry.grid import nearest
+from regpipe.geometry.surface import Surface, build_surface
+from regpipe.geometry.transforms import invert, rigid, transform_points
+from regpipe.geometry.voxels import scattered, voxel_means
+from regpipe.pipeline.scan import Scan
+
+_SAMPLED_POINTS = 1_000_000
+_FINEST = 0.25  # voxels between drawn points
+
+
+class Thinned(NamedTuple):
+    """Lengths are in voxels from the scan's middle, so map coordinates lose nothing."""
+
+    points: np.ndarray  # (N, 3), evenly spread
+    normals: np.ndarray  # (N, 3), of either sign
+    surface: Surface
+    middle: np.ndarray  # in the scan's own units
+    pose: np.ndarray  # (4, 4) into the shared frame
+
+
+def _without_far_clumps(points: np.ndarray) -> np.ndarray:
+    distances = np.linalg.norm(points - np.median(points, axis=0), axis=1)
+    half, most = np.quantile(distances, [0.5, 0.9])
+    return points[distances <= min(8 * half, 3 * most)]
+
+
+def thin(
+    scan: Scan, transform: np.ndarray, origin: np.ndarray, voxel: float, count: int
+) -> Thinned:
+    """Up to `count` points, without strays. `origin` is the shared frame's, in the scans' units."""
+    sample = scan.points[scattered(len(scan.points), _SAMPLED_POINTS)]
+    # A scan in other units may be far smaller than a voxel.
+    spacing = _FINEST * min(voxel, scan.voxel)
+    points = voxel_means(sample, scan.middle, spacing)[0] * (spacing / voxel)
+    surface = build_surface(voxel_means(points, np.zeros(3), 1.0)[0])
+    partners = nearest(surface.grid, points, 2.0)
+    points = _without_far_clumps(points[partners >= 0])
+    points = points[np.random.default_rng(0).permutation(len(points))[:count]]
+    normals = surface.normals[nearest(surface.grid, points, 2.0)]
+    shift = (transform_points(transform, scan.middle) - origin) / voxel
+    return Thinned(points, normals, surface, scan.middle, rigid(transform[:3, :3], shift))
+
+
+def residuals(scan: Thinned, others: list[Thinned]) -> np.ndarray:
+    """Each point's mean distance to those other surfaces that pass within a voxel, or NaN."""
+    sums, counts = np.zeros((2, len(scan.points)))
+    for other in others:
+        moved = transform_points(invert(other.pose) @ scan.pose, scan.points)
+        partners = nearest(other.surface.grid, moved, 1.0)
+        offsets = moved - other.surface.points[partners]
+        distances = np.abs(np.sum(offsets * other.surface.normals[partners], axis=1))
+        sums += np.where(partners >= 0, distances, 0)
+        counts += partners >= 0
+    return sums / np.where(counts, counts, np.nan)
