@@ -9,7 +9,7 @@ from regpipe.datasets.simulator.sensors import depth_camera, look_at, scan_sweep
 from regpipe.datasets.simulator.views import random_scene, simulate
 from regpipe.io import write_points
 
-_SEED = 97  # A well-furnished room, seen twice with about half in common.
+_SEED = 10**9 + 517  # A well-furnished room that no training sees, with about half in common.
 _POINTS = 16_000  # Keeps a file under 400 KB.
 
 
