@@ -23,8 +23,8 @@ def write_alignment_report(
         status = "ambiguous" if placed > 1 else "failed"
         reason = "Scans that could not be placed are listed with the reason, and are not drawn."
     figures = {
-        "Scans placed": f"{placed:,}",
-        "Scans left out": f"{len(scans) - placed:,}",
+        "Placed": f"{placed:,}",
+        "Left out": f"{len(scans) - placed:,}",
         "Pairs kept": f"{kept:,}",
         "Pairs dropped": f"{len(edges) - kept:,}",
     }

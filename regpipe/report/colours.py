@@ -6,7 +6,7 @@ STATUS = {"aligned": "#15803d", "ambiguous": "#b45309", "failed": "#b91c1c"}
 INK, MUTED, BACKDROP = "#1c2430", "#5d6877", "#f4f6f9"
 NO_OVERLAP = "#c6ccd5"
 RESIDUALS = ["#1f4e9e", "#2a9db5", "#e9c23a", "#e8732a", "#b3152b"]
-DARKEST = 0.45  # of a scan's colour, on a surface that faces away from the light
+DARKEST = 0.5  # of a scan's colour, on a surface that faces away from the light
 
 # The first two stay apart for colour-blind readers.
 _SCANS = ["#ffa630", "#3d9df5", "#35c48d", "#f0609e", "#9d7bf5", "#e3d327", "#f2543d", "#37d0dd"]

@@ -8,16 +8,18 @@ import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.collections import LineCollection
+from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.colors import LinearSegmentedColormap, Normalize, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.path import Path
 from PIL import Image
 
 from regpipe.report import colours
 from regpipe.report.content import Report, duration, plain
 from regpipe.report.pair_graph import lay_out
 from regpipe.report.scene import Scene, build_scene
+from regpipe.report.splats import splat
 
 _WIDTH, _MARGIN, _GAP = 15.0, 0.3, 0.15  # inches
 _HEAD, _PANEL, _FOOT = 1.45, 3.7, 1.05  # inches
@@ -28,13 +30,12 @@ _STYLE = {
     "text.color": colours.INK,
     "font.size": 12,
     "figure.dpi": 100,
-    "axes.facecolor": colours.BACKDROP,
     "axes.linewidth": 0,
     "axes.titlelocation": "left",
     "axes.titleweight": "bold",
     "axes.titlesize": 13,
 }
-_RESIDUALS = LinearSegmentedColormap.from_list("", colours.RESIDUALS, 32).with_extremes(
+_RESIDUALS = LinearSegmentedColormap.from_list("", colours.RESIDUALS, 10).with_extremes(
     bad=colours.NO_OVERLAP
 )
 
@@ -44,13 +45,14 @@ def _scan_colours(report: Report) -> np.ndarray:
 
 
 def _draw_points(axes: Axes, points: np.ndarray, paint: np.ndarray) -> None:
-    order = np.argsort(points[:, 2])
-    size = np.clip(70_000 / (len(points) + 1), 1.2, 9)
-    axes.scatter(*points[order, :2].T, c=paint[order], s=size, linewidths=0)
+    if len(points):
+        image, extent = splat(points, paint, axes.bbox.width, axes.bbox.height)
+        axes.imshow(image, extent=extent, origin="lower", aspect="auto")
+        axes.set_autoscale_on(False)
 
 
 def _draw_scene(panels: list[Axes], report: Report, scene: Scene) -> None:
-    light = colours.DARKEST + (1 - colours.DARKEST) * np.round(scene.light[:, None] * 12) / 12
+    light = colours.DARKEST + (1 - colours.DARKEST) * scene.light[:, None]
     by_scan = _scan_colours(report)[scene.owners, :3] * light
     by_residual = _RESIDUALS(scene.residuals)[:, :3]
     by_residual *= np.where(np.isnan(scene.residuals[:, None]), (1 + light) / 2, 1)
@@ -62,7 +64,8 @@ def _draw_scene(panels: list[Axes], report: Report, scene: Scene) -> None:
         lines = scene.matches[0, :: -(-len(scene.match_owners) // _DRAWN_MATCHES), :, :2]
         panels[0].add_collection(LineCollection(list(lines), colors=colours.INK, lw=0.5, alpha=0.5))
         before += f", with {len(lines)} matches"
-    after = "After" if report.status != "failed" else "After (not to be trusted)"
+    doubtful = report.transform is not None and report.status != "aligned"
+    after = "After (not to be trusted)" if doubtful else "After"
     for axes, title in zip(panels, [before, after, "Residual"], strict=False):
         axes.set_title(title)
 
@@ -75,13 +78,18 @@ def _draw_scene(panels: list[Axes], report: Report, scene: Scene) -> None:
 
 def _draw_graph(axes: Axes, report: Report) -> None:
     graph, placed = lay_out(report), [scan.transform is not None for scan in report.scans]
-    for kept, colour, style in [(False, colours.STATUS["failed"], ":"), (True, colours.MUTED, "-")]:
-        edges = [edge for edge in graph.edges if edge.kept == kept]
-        lines = [graph.places[[edge.source, edge.target]] for edge in edges]
-        widths = [0.4 + 20 * graph.node_radius * edge.overlap for edge in edges]
-        axes.add_collection(LineCollection(lines, colors=colour, ls=style, lw=widths, alpha=0.6))
+    curves = PathCollection(
+        [Path(curve, [Path.MOVETO, Path.CURVE3, Path.CURVE3]) for curve in graph.curves],
+        facecolors="none",
+        edgecolors=[colours.MUTED if e.kept else colours.STATUS["failed"] for e in graph.edges],
+        linestyles=["-" if edge.kept else ":" for edge in graph.edges] or "-",
+        linewidths=[0.6 + 20 * graph.node_radius * edge.overlap for edge in graph.edges] or 0,
+        alpha=0.6,
+    )
+    axes.add_collection(curves)
     axes.scatter(
-        *graph.places.T,
+        graph.places[:, 0],
+        graph.places[:, 1],
         s=(200 * graph.node_radius) ** 2,
         c=np.where(np.c_[placed], _scan_colours(report), 1),
         edgecolors=["none" if known else colours.STATUS["failed"] for known in placed],
@@ -91,22 +99,16 @@ def _draw_graph(axes: Axes, report: Report) -> None:
     for index in graph.labelled:
         x, y = 1.15 * graph.places[index]
         axes.text(x, y, str(index + 1), size=size, ha="center", va="center")
-    axes.update_datalim([(-1.2, -1.2), (1.2, 1.2)])
+    tall = 1.27 * axes.bbox.height / axes.bbox.width
+    axes.set(xlim=(-1.27, 1.27), ylim=(-tall, tall))
     axes.set_title("Pairs: kept, and dropped (dotted)")
 
 
 def _legend(axes: Axes, report: Report) -> None:
     is_pair = report.transform is not None
-    handles = [
-        Line2D([], [], ls="", marker="o", color=colours.scan_colour(index))
-        for index, scan in enumerate(report.scans)
-        if scan.transform is not None
-    ]
-    labels = [
-        plain(scan.name, 36) if is_pair else f"{index + 1}  {plain(scan.name, 16)}"
-        for index, scan in enumerate(report.scans)
-        if scan.transform is not None
-    ]
+    names = {i: scan.name for i, scan in enumerate(report.scans) if scan.transform is not None}
+    handles = [Line2D([], [], ls="", marker="o", color=colours.scan_colour(i)) for i in names]
+    labels = [plain(n, 36) if is_pair else f"{i + 1}  {plain(n, 16)}" for i, n in names.items()]
     if 0 < len(handles) <= _LISTED_SCANS:
         spacing = {"handletextpad": 0, "columnspacing": 0.8, "borderpad": 0, "labelspacing": 0.15}
         legend = axes.legend(
@@ -140,7 +142,7 @@ def draw(report: Report) -> Figure:
 
     badge = {"boxstyle": "round,pad=0.35", "color": colours.STATUS[report.status]}
     right = _WIDTH - _MARGIN
-    write(_MARGIN, 0.45, report.title, size=16, weight="bold")
+    write(_MARGIN, 0.45, report.title, size=16 if len(report.title) < 60 else 12, weight="bold")
     write(right - 0.08, 0.45, report.headline, color="w", weight="bold", ha="right", bbox=badge)
     write(_MARGIN, 0.75, plain(report.reason, 200), size=12 if len(report.reason) < 150 else 9.5)
     figures = "  ·  ".join(f"{name} {value}" for name, value in report.figures.items())
@@ -160,9 +162,7 @@ def draw(report: Report) -> Figure:
     if report.transform is None:
         _draw_graph(panels[3], report)
     for axes in panels:
-        axes.set(xticks=[], yticks=[], xmargin=0.03, ymargin=0.03)
-        axes.set_aspect("equal", "datalim")
-        axes.autoscale_view()
+        axes.set(xticks=[], yticks=[])
     return figure
 
 
@@ -172,6 +172,6 @@ def render(report: Report) -> bytes:
         warnings.filterwarnings("ignore", "Glyph .* missing")  # it is drawn as a box
         draw(report).savefig(drawn, format="png", pil_kwargs={"compress_level": 0})
     # A palette makes the file a third of the size.
-    image = Image.open(drawn).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE)
+    image = Image.open(drawn).convert("RGB").quantize(method=Image.Quantize.FASTOCTREE)
     image.save(packed, "png", optimize=True)
     return packed.getvalue()

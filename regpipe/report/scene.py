@@ -9,7 +9,7 @@ from regpipe.geometry.transforms import transform_points
 from regpipe.geometry.voxels import scattered
 from regpipe.pipeline.downsample import DownsampleConfig
 from regpipe.pipeline.scan import survey
-from regpipe.report.camera import best_view, is_depth_image
+from regpipe.report.camera import best_view, is_depth_image, upright
 from regpipe.report.content import Report, ReportEdge
 from regpipe.report.thinning import Thinned, residuals, thin
 
@@ -18,8 +18,9 @@ WORST_RESIDUAL = 0.5  # voxels: the top of the colour scale
 _POINTS = 100_000  # of all scans together; a browser without a GPU can still turn them
 _MATCHES = 300
 _NEIGHBOURS = 6  # that a scan's residuals are measured against
+_FINEST_VOXEL = 0.05  # of a scan's own; at a far finer one, every point is a stray
 _APART = 3.0  # radii of the largest scan
-_LIGHT = np.array([-0.35, 0.75, 0.56])  # from above the viewer's left shoulder
+_LIGHT = np.array([-0.38, 0.55, 0.74])  # from above the viewer's left shoulder
 
 
 class Scene(NamedTuple):
@@ -90,9 +91,11 @@ def build_scene(report: Report) -> Scene:
     }
     if not placed:
         return _EMPTY
-    voxel = report.voxel or float(np.median([scan.voxel for scan, _ in placed.values()]))
+    sizes = [scan.voxel for scan, _ in placed.values()]
+    voxel = max(report.voxel or float(np.median(sizes)), _FINEST_VOXEL * max(sizes))
     # The shared frame is that of the scan that moves least.
-    anchor, pose = min(placed.values(), key=lambda entry: np.abs(entry[1] - np.eye(4)).sum())
+    first = min(placed, key=lambda index: np.abs(placed[index][1] - np.eye(4)).sum())
+    anchor, pose = placed[first]
     origin, count = transform_points(pose, anchor.middle), max(_POINTS // len(placed), 1)
     scans = {index: thin(*entry, origin, voxel, count) for index, entry in placed.items()}
     edges = [e for e in report.edges if e.kept and e.source in scans and e.target in scans]
@@ -110,13 +113,15 @@ def build_scene(report: Report) -> Scene:
         normals.append(scan.normals @ scan.pose[:3, :3].T)
 
     positions = np.concatenate(clouds, axis=1)
-    view = best_view(positions[1], -origin / voxel, is_depth_image(anchor.points))
+    owners = np.repeat(list(scans), [len(scan.points) for scan in scans.values()])
+    level = upright(np.concatenate(normals), is_depth_image(anchor.points))
+    view = best_view(positions[1], positions[1, owners == first], -origin / voxel, level)
     positions, matches = positions @ view.T, matches @ view.T
     centres = (positions.min(axis=1, keepdims=True) + positions.max(axis=1, keepdims=True)) / 2
     radii = np.linalg.norm(positions - centres, axis=2).max(axis=1).clip(1e-9)[:, None, None]
     return Scene(
         positions=(positions - centres) / radii,
-        owners=np.repeat(list(scans), [len(scan.points) for scan in scans.values()]),
+        owners=owners,
         light=np.abs(np.concatenate(normals) @ view.T @ _LIGHT).clip(0, 1),
         residuals=np.minimum(_residuals(scans, edges) / WORST_RESIDUAL, 1),
         matches=((matches - centres[:, None]) / radii[:, None]).clip(-1, 1),

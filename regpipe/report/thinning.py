@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regpipe.geometry.grid import nearest
-from regpipe.geometry.surface import Surface, build_surface
+from regpipe.geometry.grid import Grid, build_grid, nearest
+from regpipe.geometry.surface import build_surface
 from regpipe.geometry.transforms import invert, rigid, transform_points
 from regpipe.geometry.voxels import scattered, voxel_means
 from regpipe.pipeline.scan import Scan
 
 _SAMPLED_POINTS = 1_000_000
+_MEASURED_POINTS = 20_000  # that other scans are compared with, however few are drawn
 _FINEST = 0.25  # voxels between drawn points
 
 
@@ -19,7 +20,8 @@ class Thinned(NamedTuple):
 
     points: np.ndarray  # (N, 3), evenly spread
     normals: np.ndarray  # (N, 3), of either sign
-    surface: Surface
+    grid: Grid  # at least as many points, to measure against
+    grid_normals: np.ndarray
     middle: np.ndarray  # in the scan's own units
     pose: np.ndarray  # (4, 4) into the shared frame
 
@@ -41,10 +43,13 @@ def thin(
     surface = build_surface(voxel_means(points, np.zeros(3), 1.0)[0])
     partners = nearest(surface.grid, points, 2.0)
     points = _without_far_clumps(points[partners >= 0])
-    points = points[np.random.default_rng(0).permutation(len(points))[:count]]
+    points = np.random.default_rng(0).permutation(points)[: max(count, _MEASURED_POINTS)]
     normals = surface.normals[nearest(surface.grid, points, 2.0)]
+    grid, order = build_grid(points)
     shift = (transform_points(transform, scan.middle) - origin) / voxel
-    return Thinned(points, normals, surface, scan.middle, rigid(transform[:3, :3], shift))
+    pose = rigid(transform[:3, :3], shift)
+    drawn = np.arange(min(count, len(points)))
+    return Thinned(points[drawn], normals[drawn], grid, normals[order], scan.middle, pose)
 
 
 def residuals(scan: Thinned, others: list[Thinned]) -> np.ndarray:
@@ -52,9 +57,9 @@ def residuals(scan: Thinned, others: list[Thinned]) -> np.ndarray:
     sums, counts = np.zeros((2, len(scan.points)))
     for other in others:
         moved = transform_points(invert(other.pose) @ scan.pose, scan.points)
-        partners = nearest(other.surface.grid, moved, 1.0)
-        offsets = moved - other.surface.points[partners]
-        distances = np.abs(np.sum(offsets * other.surface.normals[partners], axis=1))
+        partners = nearest(other.grid, moved, 1.0)
+        offsets = moved - other.grid.points[partners]
+        distances = np.abs(np.sum(offsets * other.grid_normals[partners], axis=1))
         sums += np.where(partners >= 0, distances, 0)
         counts += partners >= 0
     return sums / np.where(counts, counts, np.nan)

@@ -22,7 +22,7 @@ const scans = data.scans.map(([index, count, colour]) => {
   total += count;
   return { index, colour, rows: Array.from({ length: count }, (_, i) => total - count + i) };
 });
-const pointSize = Math.min(Math.max(420 / Math.sqrt(total), 1.6), 5);
+const pointSize = Math.min(Math.max(380 / Math.sqrt(total), 1.6), 5);
 
 function shaded(colour, darkest) {
   const channels = colour.match(/\w\w/g).map((pair) => Math.round(parseInt(pair, 16) * darkest));
@@ -54,12 +54,13 @@ function pointTraces() {
 }
 
 function matchTrace() {
+  const visible = (owners) => owners.every((index) => !hiddenScans.has(index));
   const ends = data.matches[controls.state.value]
-    .filter((_, i) => controls.matches.checked && !data.matchOwners[i].some((o) => hiddenScans.has(o)))
+    .filter((_, i) => controls.lines.checked && visible(data.matchOwners[i]))
     .flatMap((pair) => [...pair, [null, null, null]]);
   const [x, y, z] = [0, 1, 2].map((axis) => ends.map((end) => end[axis]));
   const color = data.colours.ink;
-  const style = { line: { color, width: 1.5 }, marker: { color, size: 2.5 } };
+  const style = { line: { color, width: 3.5 }, marker: { color, size: 4.5 } };
   return { type: "scatter3d", mode: "lines+markers", hoverinfo: "skip", x, y, z, ...style };
 }
 
@@ -96,6 +97,8 @@ async function draw() {
   document.body.ariaBusy = true;
   element("scale").hidden = controls.paint.value !== "residual";
   if (element("closer")) element("closer").hidden = controls.state.value !== "before";
+  // The camera that Plotly publishes lags a step behind the mouse wheel.
+  layout.scene.camera = view._fullLayout?.scene?._scene?.getCamera?.() ?? layout.scene.camera;
   const traces = [...pointTraces(), matchTrace()];
   await Plotly.react(view, traces, layout, { displayModeBar: false, responsive: true });
   document.body.ariaBusy = false;
