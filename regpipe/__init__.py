@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 from regpipe.errors import ConfigError, DependencyError, InputError, OutputError, RegpipeError
 
 if TYPE_CHECKING:
+    from regpipe.alignment.api import align
+    from regpipe.alignment.result import Alignment
     from regpipe.api import register
     from regpipe.io import read_points
     from regpipe.pipeline.graph import Pipeline
@@ -13,6 +15,7 @@ if TYPE_CHECKING:
     from regpipe.report.pair import write_report
 
 __all__ = [
+    "Alignment",
     "ConfigError",
     "DependencyError",
     "InputError",
@@ -21,6 +24,7 @@ __all__ = [
     "RegpipeError",
     "Result",
     "Verdict",
+    "align",
     "read_points",
     "register",
     "write_report",
@@ -28,9 +32,11 @@ __all__ = [
 
 # Loaded on first use, so that the command line starts without numpy.
 _HOMES = {
+    "Alignment": "regpipe.alignment.result",
     "Pipeline": "regpipe.pipeline.graph",
     "Result": "regpipe.pipeline.result",
     "Verdict": "regpipe.pipeline.result",
+    "align": "regpipe.alignment.api",
     "read_points": "regpipe.io",
     "register": "regpipe.api",
     "write_report": "regpipe.report.pair",

@@ -37,20 +37,21 @@ class Batch:
         except (FileNotFoundError, ValueError):  # a power cut can leave an empty file
             return None
 
-    def compute(self, title: str, tasks: Iterable[AnyTask]) -> dict[AnyTask, Record]:
+    def compute(self, title: str | None, tasks: Iterable[AnyTask]) -> dict[AnyTask, Record]:
         """Run each distinct task. Failures are not stored, so the next run tries them again."""
         distinct, records = list(dict.fromkeys(tasks)), {}
         if not distinct:
             return {}
-        for index, record in self.track(self.workers.run(self.job, distinct), len(distinct), title):
+        results = self.workers.run(self.job, distinct)
+        for index, record in self.track(results, len(distinct), title) if title else results:
             records[distinct[index]] = record
             if "error" not in record:
                 with atomic_path(self.job.file(distinct[index], ".json")) as path:
                     path.write_text(json.dumps(record))
         return records
 
-    def run(self, title: str, tasks: Sequence[Task]) -> list[Record]:
-        """Each task's record, in order: from the cache if it is there."""
+    def run(self, title: str | None, tasks: Sequence[Task]) -> list[Record]:
+        """Each task's record, in order: from the cache if it is there. A title shows progress."""
         stored = {task: self.stored(task) for task in tasks}
         computed = self.compute(title, (task for task in tasks if stored[task] is None))
         return [stored[task] or computed[task] for task in tasks]

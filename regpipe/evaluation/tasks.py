@@ -87,7 +87,7 @@ class _Recent(threading.local):
 _RECENT = _Recent()
 
 
-def _prepare(job: Job, fragment: Fragment) -> _Prepared:
+def prepare(job: Job, fragment: Fragment) -> _Prepared:
     if (job.key, fragment) not in _RECENT.scans:
         points, pose = fragment.load()
         _RECENT.scans[job.key, fragment] = _Prepared(Pipeline(job.config).prepare(points), pose)
@@ -100,7 +100,7 @@ class Register:
     target: Fragment
 
     def run(self, job: Job) -> Record:
-        source, target = _prepare(job, self.source), _prepare(job, self.target)
+        source, target = prepare(job, self.source), prepare(job, self.target)
         result = Pipeline(job.config).register(source.scan, target.scan)
         transform = as_stored(result.transform, source.pose, target.pose)
         return result.to_json() | {"transform": transform.tolist()}
@@ -111,7 +111,8 @@ class Survey:
     fragment: Fragment
 
     def run(self, job: Job) -> Record:
-        return {"voxel": _prepare(job, self.fragment).scan.voxel}
+        scan = prepare(job, self.fragment).scan
+        return {"voxel": scan.voxel, "finest": scan.finest_voxel, "middle": scan.middle.tolist()}
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,7 @@ class Describe:
     voxel: float
 
     def run(self, job: Job) -> Record:
-        scan, pose = _prepare(job, self.fragment)
+        scan, pose = prepare(job, self.fragment)
         features = Pipeline(job.config).describe(scan, self.count, self.voxel)
         stored = features._replace(
             keypoints=transform_points(invert(pose), features.keypoints),

@@ -1,4 +1,4 @@
-"""Where tasks run: in local processes, or on a Dask cluster."""
+"""Where tasks run: in threads, in local processes, or on a Dask cluster."""
 
 import multiprocessing
 import os
@@ -55,11 +55,31 @@ def _new_process() -> ProcessPoolExecutor:
     return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _follow_parent)
 
 
-class LocalWorkers:
-    """Each process is a pool of its own, so that its death fails no other process's task."""
+class ThreadWorkers:
+    """They start at once and need no `__main__` guard, but share Python's lock and its fate."""
 
     def __init__(self, count: int) -> None:
         self._threads = ThreadPoolExecutor(count)
+
+    def _run_one(self, job: Job, task: Task) -> Record:
+        return _attempt(job, task)
+
+    def run(self, job: Job, tasks: Sequence[Task]) -> Iterator[tuple[int, Record]]:
+        futures = {
+            self._threads.submit(self._run_one, job, task): i for i, task in enumerate(tasks)
+        }
+        for future in as_completed(futures):
+            yield futures[future], future.result()
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
+
+
+class LocalWorkers(ThreadWorkers):
+    """Each process is a pool of its own, so that its death fails no other process's task."""
+
+    def __init__(self, count: int) -> None:
+        super().__init__(count)
         self._idle: queue.SimpleQueue[ProcessPoolExecutor] = queue.SimpleQueue()
         for _ in range(count):
             self._idle.put(_new_process())
@@ -76,15 +96,8 @@ class LocalWorkers:
         finally:
             self._idle.put(process)
 
-    def run(self, job: Job, tasks: Sequence[Task]) -> Iterator[tuple[int, Record]]:
-        futures = {
-            self._threads.submit(self._run_one, job, task): i for i, task in enumerate(tasks)
-        }
-        for future in as_completed(futures):
-            yield futures[future], future.result()
-
     def close(self) -> None:
-        self._threads.shutdown(cancel_futures=True)
+        super().close()
         while not self._idle.empty():
             self._idle.get().shutdown()
 

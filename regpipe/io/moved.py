@@ -39,9 +39,7 @@ def write_moved(
     elif cloud.crs is not None and not _stays_on_site(cloud.points, matrix):
         cloud.crs = None
         notes.append("the source's reference system is left out, since the points moved out of it")
-    if find(cloud.fields, "rot_0", "f_dc_0"):
-        notes.append("the splats' positions are moved, but their orientations are not turned")
-    _move(cloud, matrix)
+    notes += move(cloud, matrix)
     return write_cloud(out_path, cloud) + notes
 
 
@@ -52,13 +50,16 @@ def _stays_on_site(points: np.ndarray, matrix: np.ndarray) -> bool:
     return bool(shift <= max(_SAME_SITE, float(np.linalg.norm(high - low))))
 
 
-def _move(cloud: Cloud, matrix: np.ndarray) -> None:
-    """In place and in parts, so that memory holds the points once."""
+def move(cloud: Cloud, matrix: np.ndarray) -> list[str]:
+    """In place and in parts, so that memory holds the points once. Returns notes."""
     with np.errstate(invalid="ignore"):
         for part in np.array_split(cloud.points, len(cloud.points) // 2**16 + 1):
             part[:] = transform_points(matrix, part)
         cloud.fields = turned(cloud.fields, matrix)
     cloud.stations = [station._replace(pose=matrix @ station.pose) for station in cloud.stations]
+    if find(cloud.fields, "rot_0", "f_dc_0"):
+        return ["the splats' positions are moved, but their orientations are not turned"]
+    return []
 
 
 def _copy_obj(source: Path, matrix: np.ndarray, out: Path) -> list[str]:

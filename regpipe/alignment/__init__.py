@@ -1,0 +1,1 @@
+"""Many scans into one frame. `procedure.py` reads as the method, step by step."""

@@ -1,0 +1,74 @@
+"""One call for a set of scans."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack, closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from regpipe.alignment.inputs import find_scans, is_path
+from regpipe.alignment.procedure import align_scans
+from regpipe.alignment.result import Alignment
+from regpipe.alignment.stored import load_described
+from regpipe.api import pipeline_config
+from regpipe.config import ConfigSource
+from regpipe.errors import ConfigError, InputError
+from regpipe.evaluation.batch import Batch, Track, untracked
+from regpipe.evaluation.workers import DaskWorkers, LocalWorkers, ThreadWorkers, Workers
+from regpipe.io.atomic import PathLike
+from regpipe.pipeline.config import PipelineConfig
+from regpipe.pipeline.runner import available_cores
+
+
+def _workers(config: PipelineConfig, processes: int | None, cluster: str | None) -> Workers:
+    if cluster:
+        return DaskWorkers(cluster)
+    if processes is None:
+        return ThreadWorkers(config.threads or available_cores())
+    if processes < 1:
+        raise ConfigError(f"workers must be above 0, not {processes}")
+    return LocalWorkers(processes)
+
+
+def align(
+    scans: Iterable[Any] | PathLike,
+    *,
+    voxel_size: float | None = None,
+    effort: str | None = None,
+    seed: int | None = None,
+    threads: int | None = None,
+    descriptor: str | None = None,
+    weights: str | Path | None = None,
+    device: str | None = None,
+    config: PipelineConfig | ConfigSource = None,
+    cache: PathLike | None = None,
+    workers: int | None = None,
+    cluster: str | None = None,
+    track: Track = untracked,
+) -> Alignment:
+    """Find each scan's pose in the frame of the first one that can be placed.
+
+    `scans` is a folder, or a list of what `register` takes, in any order. The work runs on threads,
+    or in `workers` processes, or on the Dask scheduler at `cluster`. A later call resumes from the
+    `cache` folder, if one is given. The other options are those of `register`.
+    """
+    sources, _ = find_scans([scans] if is_path(scans) else list(scans))  # type: ignore[arg-type]
+    if not sources:
+        raise InputError("there are no scans to align")
+    if cluster and not cache:
+        raise ConfigError("a cluster needs a cache folder that all its workers can see")
+    settings = pipeline_config(
+        config,
+        voxel_size=voxel_size,
+        effort=effort,
+        seed=seed,
+        threads=threads,
+        descriptor=descriptor,
+        weights=weights,
+        device=device,
+    )
+    with ExitStack() as stack:
+        folder = Path(cache or stack.enter_context(TemporaryDirectory(prefix="regpipe-")))
+        stack.callback(load_described.cache_clear)
+        pool = stack.enter_context(closing(_workers(settings, workers, cluster)))
+        return align_scans(sources, Batch(settings, folder, pool, track))

@@ -1,0 +1,93 @@
+"""Read a set's scans, choose one voxel size for all, and describe each of them once."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from regpipe.alignment.inputs import is_path
+from regpipe.alignment.sketch import Sketch
+from regpipe.alignment.tasks import DescribeScan
+from regpipe.errors import InputError
+from regpipe.evaluation.batch import Batch
+from regpipe.evaluation.tasks import Fragment, Record, Survey
+from regpipe.io import load_scan, write_points
+from regpipe.pipeline.scan import Scan, shared_voxel
+
+_LARGEST_RATIO = 12.0  # of a scan's own voxel to the typical one: 150 times the area
+
+
+class Surveyed(NamedTuple):
+    fragments: list[Fragment]
+    middles: np.ndarray  # (N, 3)
+    ratios: np.ndarray  # (N,): each scan's size over the typical one
+    voxel: float
+
+
+class Member(NamedTuple):
+    """A scan that could be described."""
+
+    number: int  # among the scans given
+    task: DescribeScan
+    sketch: Sketch
+    descriptors: np.ndarray
+
+
+def _fragment(batch: Batch, source: Any, name: str) -> Fragment:
+    """Workers read files, so points in memory go to the cache."""
+    if is_path(source):
+        return Fragment.of(Path(source))
+    points = load_scan(source, name)
+    path = batch.job.file(hashlib.sha256(points.data).hexdigest(), ".npy")
+    write_points(path, points)
+    return Fragment.of(path)
+
+
+def _checked(record: Record, fragment: Fragment) -> Record:
+    if "error" in record:
+        is_named = record["error"].startswith(str(fragment.path))
+        raise InputError(record["error"] if is_named else f"{fragment.path}: {record['error']}")
+    return record
+
+
+def _set_voxel(voxels: np.ndarray, finest: np.ndarray) -> float:
+    """That of the pair of scans in the middle, which most of the others are dense enough for."""
+    spacing = np.quantile(finest, 0.75, method="higher")
+    low, high = (np.quantile(voxels, 0.5, method=way) for way in ("lower", "higher"))
+    return shared_voxel(*(Scan(np.empty((0, 3)), np.zeros(3), v, spacing) for v in (low, high)))
+
+
+def survey(batch: Batch, sources: Sequence[Any], names: Sequence[str]) -> Surveyed:
+    fragments = [_fragment(batch, *given) for given in zip(sources, names, strict=True)]
+    records = list(map(_checked, batch.run("Reading", list(map(Survey, fragments))), fragments))
+    voxels, finest, middles = (
+        np.array([record[key] for record in records]) for key in ("voxel", "finest", "middle")
+    )
+    # The typical scan is the median of the most scans that are alike in size.
+    alike = np.abs(np.log(voxels[:, None] / voxels)) < np.log(_LARGEST_RATIO)
+    most = alike[alike.sum(axis=1).argmax()]
+    voxel = batch.job.config.voxel_size or _set_voxel(voxels[most], finest[most])
+    return Surveyed(fragments, middles, voxels / np.median(voxels[most]), float(voxel))
+
+
+def describe(batch: Batch, surveyed: Surveyed, stage_seconds: Counter[str]) -> list[Member]:
+    tasks = {
+        index: DescribeScan(fragment, surveyed.voxel)
+        for index, fragment in enumerate(surveyed.fragments)
+        if surveyed.ratios[index] < _LARGEST_RATIO
+    }
+    missing = [task for task in tasks.values() if not batch.job.file(task, ".npz").exists()]
+    computed, members = batch.compute("Describing", missing), []
+    for index, task in tasks.items():
+        record = _checked(computed.get(task) or batch.stored(task) or {}, task.fragment)
+        stage_seconds.update(record.get("stage_seconds"))
+        if batch.job.file(task, ".npz").exists():
+            view = task.view(batch.job)
+            sketch = Sketch.of(view, surveyed.middles[index] / surveyed.voxel)
+            members.append(Member(index, task, sketch, view.features.descriptors))
+    if not members:
+        raise InputError(f"no scan fills enough voxels of size {surveyed.voxel:g} to be described")
+    return members

@@ -1,0 +1,147 @@
+"""`regpipe align`: put a whole set of scans into one frame."""
+
+import json
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from regpipe.commands.options import pipeline_options
+from regpipe.commands.register import UNTRUSTED
+from regpipe.commands.startup import start_quickly
+from regpipe.errors import OutputError
+
+if TYPE_CHECKING:
+    from regpipe.alignment.result import Alignment
+
+_PATH = click.Path(path_type=Path, readable=False)
+_MANY = 20  # scans, from which processes repay the time that they take to start
+
+
+def _summary(result: "Alignment") -> str:
+    kept = [pair for pair in result.pairs if pair.kept]
+    lines = [
+        f"Placed {len(result.placed)} of {len(result.scans)} scans "
+        f"in the frame of {result.scans[result.placed[0]].name}."
+    ]
+    for index, scan in enumerate(result.scans):
+        own = [pair for pair in kept if index in (pair.source, pair.target)]
+        if scan.transform is None:
+            lines.append(f"  {scan.name}: NOT PLACED. {scan.reason}")
+        elif own:
+            best = max(own, key=lambda pair: pair.overlap)
+            pairs = f"{len(own)} pair{'s' * (len(own) > 1)}"
+            lines.append(
+                f"  {scan.name}: {pairs}; the widest overlaps {best.overlap:.0%}, "
+                f"at {best.rmse:.2g} RMS"
+            )
+    return "\n".join(lines)
+
+
+def _write_report(path: Path, result: "Alignment") -> None:
+    from regpipe.io import load_scan
+    from regpipe.report.alignment import ReportEdge, ReportScan, write_alignment_report
+
+    scans = [ReportScan(s.name, load_scan(s.source), s.transform, s.reason) for s in result.scans]
+    edges = [ReportEdge(p.source, p.target, p.kept, p.overlap, p.confidence) for p in result.pairs]
+    write_alignment_report(path, scans, edges, result.stage_seconds)
+
+
+def _trajectory_beside(output: Path) -> Path:
+    from regpipe.alignment.inputs import is_trajectory
+
+    path = output.parent / f"{output.stem}.log"
+    if os.path.lexists(path) and not is_trajectory(path):
+        raise OutputError(f"{path}: exists and is no trajectory; name another with --trajectory")
+    return path
+
+
+def _check_outputs(
+    inputs: list[Any], output: Path | None, trajectory: Path | None, report: Path | None
+) -> None:
+    from regpipe import io
+    from regpipe.report import check_report_path
+
+    paths = [path.resolve() for path in (output, trajectory, report) if path]
+    if output:
+        io.check_output(output, inputs)
+    if trajectory:
+        io.check_destination(trajectory, inputs)
+    if report:
+        check_report_path(report, inputs)
+    if len(set(paths)) < len(paths):
+        raise click.UsageError("--output, --trajectory and --report must name different files.")
+
+
+def _run(scans: list[Path], cache: Path | None, workers: int | None, **options: Any) -> "Alignment":
+    import logging
+
+    start_quickly()
+    from regpipe.alignment import api
+    from regpipe.alignment.cache import user_cache
+    from regpipe.pipeline.runner import available_cores
+    from regpipe.report.progress import track
+
+    # Dask logs a page of tracebacks for a lost scheduler, which gets one line here.
+    logging.getLogger("distributed.client").disabled = True
+    if workers is None and len(scans) >= _MANY:
+        workers = min(options["threads"] or available_cores(), len(scans) // 4)
+    return api.align(scans, cache=cache or user_cache(), workers=workers, track=track, **options)
+
+
+@click.command()
+@click.argument("given", metavar="SCAN...", nargs=-1, required=True, type=_PATH)
+@click.option("-o", "--output", type=_PATH, help="Write the placed scans as one cloud.")
+@click.option(
+    "--trajectory", type=_PATH, help="Write the poses as a .log.  [default: beside OUTPUT]"
+)
+@click.option("--report", type=_PATH, help="Write a page (.html) or a picture (.png).")
+@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@click.option("--cache", type=_PATH, help="Folder for work in progress.  [default: your own cache]")
+@click.option(
+    "--workers", type=click.IntRange(min=1), help="Local processes.  [default: --threads]"
+)
+@click.option("--cluster", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+@pipeline_options
+def align(
+    given: tuple[Path, ...],
+    output: Path | None,
+    trajectory: Path | None,
+    report: Path | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Put unordered scans, or a folder of them, into the first scan's frame.
+
+    Scans that cannot be placed are listed with the reason and left out, and the exit status is
+    then 3. Run a stopped command again to resume it.
+
+    \b
+    Examples:
+      regpipe align scans/ -o merged.ply --report report.html
+      regpipe align north.laz east.laz hall.e57 --trajectory poses.log
+    """
+    if options["cluster"] and options["workers"]:
+        raise click.UsageError("--workers has no effect with --cluster")
+    from regpipe.alignment.inputs import find_scans
+
+    scans, notes = find_scans(given)
+    for note in notes:
+        click.echo(note, err=True)
+    trajectory = trajectory or (output and _trajectory_beside(output))
+    _check_outputs([*scans, *filter(None, [options["config"]])], output, trajectory, report)
+
+    result = _run(scans, **options)
+    click.echo(json.dumps(result.to_json()) if as_json else _summary(result))
+    if report:
+        _write_report(report, result)
+    if len(result.placed) > 1 or result.complete:
+        for note in result.write_cloud(output) if output else []:
+            click.echo(f"{output}: {note}", err=True)
+        if trajectory:
+            result.write_trajectory(trajectory)
+    elif trajectory:
+        click.echo("No cloud or poses written: no two scans could be joined.", err=True)
+    if not result.complete:
+        raise SystemExit(UNTRUSTED)
