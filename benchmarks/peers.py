@@ -13,7 +13,7 @@ from regpipe.pipeline.runner import available_cores
 _VOXEL = 0.05
 
 
-def _fpfh(points: np.ndarray, voxel: float) -> tuple[Any, Any]:
+def fpfh(points: np.ndarray, voxel: float) -> tuple[Any, Any]:
     o3d = import_open3d()
     cloud = o3d.geometry.PointCloud(o3d.utility.Vector3dVector(points)).voxel_down_sample(voxel)
     cloud.estimate_normals(o3d.geometry.KDTreeSearchParamHybrid(2 * voxel, 30))
@@ -24,10 +24,14 @@ def _fpfh(points: np.ndarray, voxel: float) -> tuple[Any, Any]:
 
 def open3d_fpfh(source: np.ndarray, target: np.ndarray, voxel: float) -> np.ndarray:
     """FPFH, RANSAC and point-to-plane ICP, with the radii and checkers of Open3D's tutorial."""
+    return open3d_described(fpfh(source, voxel), fpfh(target, voxel), voxel)
+
+
+def open3d_described(source: tuple[Any, Any], target: tuple[Any, Any], voxel: float) -> np.ndarray:
     o3d = import_open3d()
     o3d.utility.set_verbosity_level(o3d.utility.VerbosityLevel.Error)  # it warns on stdout
     registration = o3d.pipelines.registration
-    (moving, moving_features), (fixed, fixed_features) = _fpfh(source, voxel), _fpfh(target, voxel)
+    (moving, moving_features), (fixed, fixed_features) = source, target
     coarse = registration.registration_ransac_based_on_feature_matching(
         moving,
         fixed,

@@ -7,19 +7,18 @@ from itertools import islice
 
 import numpy as np
 
+from regpipe.alignment.audit import refuted_link
 from regpipe.alignment.groups import Group, settled, with_loops_closed
-from regpipe.alignment.joins import Join, Proposal, best_case, judge, propose, weakest_join
+from regpipe.alignment.joins import LEAST_SCORE, MARGIN, Join, Proposal, best_case, judge, propose
 from regpipe.alignment.links import Link, LinkBook, Pair
 from regpipe.evaluation.batch import Track, untracked
 
-LEAST_SCORE = 2.0
 # A weak join waits until the searches that could find a better one have run.
 _LEVELS = (6.0, 6.0, 5.0, 5.0, 4.0, 3.0, LEAST_SCORE)
 _SEARCHES = 3  # a round, for a single scan
 _PROPOSALS = 6  # a group
 _HOPELESS = -3.0  # log odds of a link
-_MARGIN = 1.5  # by which a join must beat another pose of the same two groups
-_REFUTED = 0.0  # the score at which a join is undone
+_RETRIES = 1  # of an undone link, which may have looked wrong only because another one was
 
 
 class Growth:
@@ -27,7 +26,7 @@ class Growth:
         self.book, self._likeness = book, likeness
         self.group_of = [Group.single(scan) for scan in range(len(likeness))]
         self.refused: dict[frozenset[Group], list[Join]] = {}  # by the two groups
-        self._undone: set[Link] = set()
+        self._undone: Counter[Link] = Counter()
         self._proposals: dict[tuple[Link, Group, Group], Proposal] = {}
 
     @property
@@ -40,16 +39,21 @@ class Growth:
             self.book.search(pair for group in self.groups for pair in self._promising(group))
             self._join_all(level)
         finished: set[Group] = set()
-        while waiting := [group for group in self.groups if group not in finished]:
+        while waiting := [g for g in self.groups if len(g) > 1 and g not in finished]:
             for group in track(waiting, len(waiting), "Closing loops"):
-                self._put(closed := with_loops_closed(self.book, group))
-                if not self._undo_refuted(closed):
+                closed = with_loops_closed(self.book, group)
+                if link := refuted_link(self.book, closed):
+                    self._undone[link] += 1
+                    self._put(*closed.cut(link))
+                else:
                     finished.add(closed)
+                    self._put(closed)
             self._join_all(LEAST_SCORE)
 
-    def _put(self, group: Group) -> None:
-        for scan in group.poses:
-            self.group_of[scan] = group
+    def _put(self, *groups: Group) -> None:
+        for group in groups:
+            for scan in group.poses:
+                self.group_of[scan] = group
 
     def _ends(self, link: Link) -> tuple[Group, Group]:
         return self.group_of[link.source], self.group_of[link.target]
@@ -75,7 +79,7 @@ class Growth:
         counts: Counter[Group] = Counter()
         for link in sorted(self.book.searched.values(), key=lambda link: -link.log_odds):
             first, second = ends = self._ends(link)
-            if first is second or link.log_odds < _HOPELESS or link in self._undone:
+            if first is second or link.log_odds < _HOPELESS or self._undone[link] > _RETRIES:
                 continue
             earlier = made.setdefault(frozenset(ends), [])
             if min(counts[end] for end in ends) >= _PROPOSALS or any(
@@ -92,7 +96,7 @@ class Growth:
     def has_rival(self, join: Join) -> bool:
         """Whether another pose of the same two groups scores about as well."""
         return any(
-            other.score > join.score - _MARGIN
+            other.score > join.score - MARGIN
             and not any(self.book.agrees(link, join.proposal.poses) for link in other.support)
             and other is not join
             for other in self.refused[frozenset(self._ends(join.proposal.link))]
@@ -100,7 +104,7 @@ class Growth:
 
     def _join_all(self, level: float) -> None:
         while True:
-            proposals = [p for p in self._propose() if best_case(p) > level - _MARGIN]
+            proposals = [p for p in self._propose() if best_case(p) > level - MARGIN]
             joins = sorted(judge(self.book, proposals, level), key=lambda join: -join.score)
             self.refused = {}
             for join in joins:
@@ -120,12 +124,3 @@ class Growth:
             for group in self.groups:
                 if group not in before:
                     self._put(settled(self.book, group))
-
-    def _undo_refuted(self, group: Group) -> bool:
-        join = weakest_join(self.book, group)
-        if join is None or join.score >= _REFUTED:
-            return False
-        self._undone.add(join.proposal.link)
-        for part in group.cut(join.proposal.link):
-            self._put(part)
-        return True

@@ -9,14 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regpipe.alignment.groups import LEAST_OVERLAP, Group
+from regpipe.alignment.groups import LEAST_OVERLAP
 from regpipe.alignment.links import Link, LinkBook, Pair, between
 from regpipe.alignment.sketch import Poses, intrusion, overlaps, within_reach
 from regpipe.pipeline.result import Verdict
 
+LEAST_SCORE = 2.0
+MARGIN = 1.5  # by which a join must beat another pose of the same two groups
 _WITNESSES = 6  # pairs
 _LOST = -2.0  # the least log odds that a pair counts: a flat overlap fits nowhere in particular
 _CERTAIN = 10.0
+_VOTE = 1.5  # log odds above which a pair votes for the join, and below which against
 
 
 class Proposal(NamedTuple):
@@ -52,21 +55,30 @@ def propose(book: LinkBook, link: Link, first: Poses, second: Poses) -> Proposal
     return Proposal(link, {**first, **second}, witnesses, intrusion(book.sketches, *sides))
 
 
-def _score(mean_odds: float, confidence: float, intruding: float) -> float:
-    """A logistic fit to right and wrong joins in real and simulated rooms."""
+def _score(odds: np.ndarray, shares: np.ndarray, confidence: float, intruding: float) -> float:
+    """A logistic fit to right and wrong joins in real and simulated rooms.
+
+    It reads each witness's log odds and overlap, the surest search, and the intrusion.
+    """
     doubt = np.clip(1 - confidence, 0.005, 0.995)
-    odds = np.log((1 - doubt) / doubt)
-    return float(0.7 * mean_odds + 0.36 * odds - 2.5 * np.log(intruding + 0.05) - 7.5)
+    return float(
+        0.47 * np.average(odds.clip(_LOST, _CERTAIN), weights=shares**2)
+        + 0.64 * shares @ np.where(odds > _VOTE, 1, -1)
+        + 0.37 * np.log((1 - doubt) / doubt)
+        - 2.43 * np.log(intruding + 0.05)
+        - 7.04
+    )
 
 
 def best_case(proposal: Proposal) -> float:
-    return _score(_CERTAIN, 1.0, proposal.intrusion)
+    shares = np.array(list(proposal.witnesses.values()))
+    return _score(np.full(len(shares), _CERTAIN), shares, 1.0, proposal.intrusion)
 
 
 def _judged(book: LinkBook, proposal: Proposal) -> Join:
     links = [book.near(pair, between(proposal.poses, pair)) for pair in proposal.witnesses]
-    odds = np.clip([link.log_odds if link else _LOST for link in links], _LOST, _CERTAIN)
-    mean_odds = float(np.average(odds, weights=list(proposal.witnesses.values())))
+    odds = np.array([link.log_odds if link else _LOST for link in links])
+    shares = np.array(list(proposal.witnesses.values()))
     support = [link for link in links if link and link.log_odds > 0]
     searched = [book.searched[pair] for pair in proposal.witnesses if pair in book.searched]
     found = [link for link in searched if book.agrees(link, proposal.poses)]
@@ -75,7 +87,7 @@ def _judged(book: LinkBook, proposal: Proposal) -> Join:
     # has a confidence of a half at most.
     is_borne_out = confidence > 0.5 and len(support) > 1
     is_solid = is_borne_out or any(link.verdict is Verdict.ALIGNED for link in found)
-    return Join(proposal, _score(mean_odds, confidence, proposal.intrusion), support, is_solid)
+    return Join(proposal, _score(odds, shares, confidence, proposal.intrusion), support, is_solid)
 
 
 def judge(book: LinkBook, proposals: Sequence[Proposal], least: float) -> list[Join]:
@@ -85,11 +97,3 @@ def judge(book: LinkBook, proposals: Sequence[Proposal], least: float) -> list[J
     wanting = [join for join in joins if join.score >= least and not join.is_solid]
     book.search(link.pair for join in wanting for link in join.support)
     return [_judged(book, proposal) for proposal in proposals] if wanting else joins
-
-
-def weakest_join(book: LinkBook, group: Group) -> Join | None:
-    """Judge each link of the group's tree again, now that both its sides have grown."""
-    proposals = [
-        propose(book, link, *(side.poses for side in group.cut(link))) for link in group.tree
-    ]
-    return min(judge(book, proposals, np.inf), key=lambda join: join.score, default=None)

@@ -29,8 +29,6 @@ class Link:
     information: np.ndarray  # (6, 6), about the source's middle; a shared point counts 1
     log_odds: float
     overlap: float  # of the smaller scan
-    conflict: float  # area that contradicts the other scan, as a share of the overlap
-    stiffness: float
     rmse: float
     verdict: Verdict | None  # a search's
     confidence: float
@@ -49,7 +47,7 @@ def _link(pair: Pair, start: np.ndarray | None, record: Record) -> Link:
     # Shared area alone sets a link's weight, or a copy of a scan would outvote every other link.
     weighted = np.array(record["information"])
     information = weighted * record["shared_points"] / (np.trace(weighted[3:, 3:]) or 1)
-    figures = {key: record[key] for key in ("log_odds", "overlap", "conflict", "stiffness", "rmse")}
+    figures = {key: record[key] for key in ("log_odds", "overlap", "rmse")}
     return Link(
         *pair,
         start,

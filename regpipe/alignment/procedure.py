@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,7 @@ def _in_file_frames(pose: np.ndarray, source: Member, target: Member, voxel: flo
 def _grouped(
     growth: Growth, members: Sequence[Member], names: Sequence[str], voxel: float
 ) -> dict[int, _Placed]:
-    placed, own_names = {}, [names[member.number] for member in members]
+    placed, own_names = {}, [Path(names[member.number]).name for member in members]
     for number, group in enumerate(growth.groups):
         first, reason = min(group.poses), why_apart(growth, group, own_names) if number else ""
         for scan in group.poses:

@@ -65,8 +65,6 @@ def _link(runner: Runner, source: View, target: View, pose: np.ndarray, best: Ca
         "pose": pose.tolist(),
         "log_odds": best.log_odds,
         "overlap": best.overlap,
-        "conflict": best.conflict,
-        "stiffness": best.stiffness,
         "rmse": fit.rmse,
         "shared_points": fit.overlap * len(target.surface.points),
         "information": fit.information.tolist(),

@@ -43,7 +43,12 @@ def _write_report(path: Path, result: "Alignment") -> None:
     from regpipe.io import load_scan
     from regpipe.report.alignment import ReportEdge, ReportScan, write_alignment_report
 
-    scans = [ReportScan(s.name, load_scan(s.source), s.transform, s.reason) for s in result.scans]
+    files = [Path(scan.source).absolute() for scan in result.scans]
+    folder = os.path.commonpath([file.parent for file in files])
+    scans = [
+        ReportScan(str(file.relative_to(folder)), load_scan(file), scan.transform, scan.reason)
+        for file, scan in zip(files, result.scans, strict=True)
+    ]
     edges = [ReportEdge(p.source, p.target, p.kept, p.overlap, p.confidence) for p in result.pairs]
     write_alignment_report(path, scans, edges, result.stage_seconds)
 

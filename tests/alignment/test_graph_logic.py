@@ -1,0 +1,109 @@
+"""Growth on a ring of scans whose pairs are made up, so that chosen ones can be wrong."""
+
+from collections import Counter
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from regpipe.alignment.groups import Group, held_links, with_loops_closed
+from regpipe.alignment.growth import Growth
+from regpipe.alignment.links import LinkBook, between
+from regpipe.alignment.sketch import Sketch
+from regpipe.alignment.tasks import Search
+from regpipe.geometry.transforms import rigid
+from regpipe.geometry.viewpoints import DepthMap
+
+STEP = 12.0  # voxels between neighbours, which are 40 wide
+
+
+class Ring:
+    """Stands in for the batch. A scan overlaps the next two on either side."""
+
+    def __init__(self, count, lies=None, bias=0.0):
+        self.count, self.lies, self.bias, self.calls = count, lies or {}, bias, Counter()
+        turns = Rotation.from_rotvec(np.outer(np.arange(count) / count, [0, 0, 2 * np.pi]))
+        radius = count * STEP / (2 * np.pi)
+        self.truth = {i: rigid(r, radius * r[:, 0]) for i, r in enumerate(turns.as_matrix())}
+        points = np.random.default_rng(0).uniform(-1, 1, (600, 3)) * [10, 20, 1]
+        unseen = DepthMap(np.zeros(3), np.full(64, np.inf, np.float32), 8, 0.0)
+        sketch = Sketch(points, 23.0, 2400, np.zeros(3), unseen)
+        self.book = LinkBook(self, range(count), [sketch] * count)
+
+    def apart(self, i, j):
+        return np.minimum((i - j) % self.count, (j - i) % self.count)
+
+    def run(self, title, tasks):
+        self.calls.update(type(task).__name__ for task in tasks)
+        return [self._answer(task) for task in tasks]
+
+    def _answer(self, task):
+        pair = task.source, task.target
+        pose, odds = between(self.truth, pair), 9.0
+        pose[2, 3] += self.bias * (1 if (pair[1] - pair[0]) % self.count <= 2 else -1)
+        if isinstance(task, Search) and pair in self.lies:
+            pose, odds = self.lies[pair], 10.0
+        elif self.apart(*pair) > 2:
+            pose, odds = rigid(np.eye(3), np.full(3, 1000.0)), -10.0
+        return {
+            "pose": pose,
+            "log_odds": odds,
+            "verdict": "aligned" if odds > 0 else "failed",
+            "confidence": float(odds > 0),
+            "information": np.diag([100.0, 100, 100, 1, 1, 1]),
+            "shared_points": 1000,
+            "overlap": 0.5,
+            "rmse": 0.1,
+            "stage_seconds": {},
+        }
+
+    def grown(self, likeness=None):
+        scans = np.arange(self.count)
+        growth = Growth(
+            self.book, -self.apart(scans[:, None], scans) if likeness is None else likeness
+        )
+        growth.run()
+        return growth
+
+    def worst_gap(self, group):
+        pairs = [(i, (i + 1) % self.count) for i in range(self.count)]
+        return max(self.book.gap(p, between(group.poses, p), between(self.truth, p)) for p in pairs)
+
+
+def test_work_grows_in_step_with_the_scans():
+    small, large = Ring(15), Ring(60)
+    for ring in (small, large):
+        (group,) = ring.grown().groups
+        assert ring.worst_gap(group) < 0.01
+    assert large.calls.total() <= 4.5 * small.calls.total()
+
+
+def test_a_sure_pair_that_its_loops_contradict_is_dropped():
+    ring = Ring(12, lies={(3, 4): np.eye(4), (7, 9): np.eye(4)})
+    (group,) = ring.grown().groups
+    assert ring.worst_gap(group) < 0.01
+    assert ring.book.searched[3, 4] not in held_links(ring.book, group)
+
+
+def test_a_wrong_join_is_undone_once_more_scans_speak_against_it():
+    ring = Ring(12, lies={(0, 6): np.eye(4)})
+    growth = Growth(ring.book, np.zeros((12, 12)))
+    ring.book.search([(0, 6), *((i, i + 1) for i in range(11))])
+    halves = []
+    for first in (0, 6):
+        scans = range(first, first + 6)
+        tree = tuple(ring.book.searched[i, i + 1] for i in scans[:-1])
+        halves.append(Group({i: ring.truth[i] for i in scans}, tree))
+    growth.group_of = [halves[0].joined(halves[1], ring.book.searched[0, 6])] * 12
+    growth.run()
+    (group,) = growth.groups
+    assert ring.worst_gap(group) < 0.01
+
+
+def test_closing_a_loop_spreads_its_drift():
+    ring = Ring(20, bias=0.3)
+    ring.book.search([(i, i + 1) for i in range(19)] + [(0, 19)])
+    chain = Group.single(0)
+    for i in range(19):
+        chain = chain.joined(Group.single(i + 1), ring.book.searched[i, i + 1])
+    assert ring.worst_gap(chain) > 5
+    assert ring.worst_gap(with_loops_closed(ring.book, chain)) < 0.5
