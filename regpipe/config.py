@@ -31,6 +31,10 @@ def _convert(kind: Any, value: Any, key: str) -> Any:
         if value not in options:
             raise ConfigError(f"{key} is {value!r}, but must be one of {', '.join(options)}")
         return value
+    if origin is tuple:
+        if not isinstance(value, list | tuple):
+            raise ConfigError(f"{key} is {value!r}, but must be a list")
+        return tuple(_convert(options[0], item, key) for item in value)
     if kind is float and not isinstance(value, bool):
         try:
             return float(value)  # YAML reads 1e-3 as text.

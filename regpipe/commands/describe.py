@@ -1,26 +1,14 @@
 """`regpipe describe`: keypoints and descriptors for other estimators."""
 
-import os
 from pathlib import Path
 from typing import Any
 
 import click
 
+from regpipe.commands.destinations import destinations
 from regpipe.commands.options import pipeline_options
-from regpipe.errors import OutputError
 
 _PATH = click.Path(path_type=Path, readable=False)
-
-
-def _destinations(files: tuple[Path, ...], output: Path) -> dict[Path, Path]:
-    """Each input by its .npz. Subfolders are kept, since data sets repeat their file names."""
-    root = os.path.commonpath([file.parent.resolve() for file in files])
-    sources: dict[Path, Path] = {}
-    for file in files:
-        path = output / file.parent.resolve().relative_to(root) / f"{file.stem}.npz"
-        if sources.setdefault(path, file) != file:
-            raise OutputError(f"{sources[path]} and {file} would both be written to {path}")
-    return sources
 
 
 @click.command()
@@ -65,7 +53,8 @@ def describe(
     from regpipe.pipeline.graph import Pipeline
 
     config = pipeline_config(**options)
-    pipeline, key, sources = Pipeline(config), pipeline_key(config), _destinations(files, output)
+    pipeline, key = Pipeline(config), pipeline_key(config)
+    sources = destinations(files, output, ".npz")
     # A first pass reads every file, so that a bad one is named before anything is written.
     voxels = [pipeline.prepare(read_fragment(file)).voxel for file in sources.values()]
     voxel = config.voxel_size or common_voxel(voxels)

@@ -1,45 +1,104 @@
-"""`regpipe train-descriptor`."""
+"""`regpipe train-descriptor`, and the options that all trainers share."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from regpipe.commands.options import DEVICE
 
+if TYPE_CHECKING:
+    from regpipe.training.fit import Hardware
+
 _COUNT = click.IntRange(min=1)
+_FIT_KEYS = ("epochs", "steps_per_epoch", "precision", "compile")
+
+
+def training_options(task: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Adds `out`, and keyword arguments for `prepare`."""
+    options = [
+        click.option(
+            "--config", metavar="NAME_OR_FILE", help="A recipe.  [default: a compact one]"
+        ),
+        click.option(
+            "-o",
+            "--out",
+            type=click.Path(path_type=Path),
+            default=f"runs/{task}",
+            show_default=True,
+            help="Folder for the weights, config, curves and checkpoint.",
+        ),
+        click.option(
+            "--weights",
+            type=click.Path(),
+            help='Fine-tune these weights, or shipped ones: "default".',
+        ),
+        click.option("--epochs", type=_COUNT, help="[default: the recipe's]"),
+        click.option("--steps-per-epoch", type=_COUNT, help="[default: the recipe's]"),
+        click.option(
+            "--precision",
+            type=click.Choice(["32-true", "bf16-mixed"]),
+            help="bf16-mixed is faster on hardware with bfloat16.  [default: the recipe's]",
+        ),
+        click.option(
+            "--compile", is_flag=True, default=None, help="Faster steps. Needs a C++ compiler."
+        ),
+        click.option("--seed", type=click.IntRange(min=0), help="[default: 0]"),
+        click.option("--threads", type=_COUNT, help="For each process.  [default: all cores]"),
+        DEVICE,
+        click.option(
+            "--devices", type=_COUNT, default=1, help="GPUs, or CPU processes, on each machine."
+        ),
+        click.option(
+            "--nodes",
+            type=_COUNT,
+            default=1,
+            help="Machines. Run on each, with MASTER_ADDR, MASTER_PORT and NODE_RANK set.",
+        ),
+    ]
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def prepare(
+    defaults: Any,
+    config: str,
+    threads: int | None,
+    device: str | None,
+    devices: int,
+    nodes: int,
+    **overrides: Any,
+) -> tuple[Any, "Hardware"]:
+    """Set this process up for training. Returns the recipe that the options describe."""
+    from regpipe.config import load_config
+    from regpipe.dependencies import needs_extra
+    from regpipe.training import process
+    from regpipe.training.fit import Hardware
+
+    with needs_extra("train"):
+        import onnxscript  # noqa: F401 (the export needs it, and comes only after the training)
+    hardware = Hardware(device or "cpu", devices, nodes)
+    hardware.check()
+    process.tune(threads)
+    fit = {key: value for key in _FIT_KEYS if (value := overrides.pop(key))}
+    return load_config(defaults, config, fit=fit, **overrides), hardware
 
 
 @click.command("train-descriptor")
-@click.option("--config", metavar="NAME_OR_FILE", help="A recipe.  [default: descriptor]")
 @click.option("--data", type=click.Path(), help="Training scenes.  [default: simulated scans]")
 @click.option(
     "--validation",
     type=click.Path(),
     help="Held-out scenes.  [default: val beside train, or every 8th scene]",
 )
-@click.option(
-    "-o",
-    "--out",
-    type=click.Path(path_type=Path),
-    default="runs/descriptor",
-    show_default=True,
-    help="Folder for the weights, config, curves and checkpoint.",
-)
-@click.option("--weights", type=click.Path(), help='Fine-tune these weights, or "default".')
-@click.option("--epochs", type=_COUNT, help="[default: the recipe's]")
-@click.option("--steps-per-epoch", type=_COUNT, help="[default: the recipe's]")
-@click.option("--seed", type=click.IntRange(min=0), help="[default: 0]")
-@click.option("--threads", type=_COUNT, help="[default: all cores]")
-@DEVICE
-def train_descriptor(
-    config: str | None,
-    out: Path,
-    epochs: int | None,
-    steps_per_epoch: int | None,
-    threads: int | None,
-    device: str | None,
-    **overrides: str | int | None,
-) -> None:
+@training_options("descriptor")
+def train_descriptor(config: str | None, out: Path, **options: Any) -> None:
     """Train the patch descriptor. The same command resumes a run that was stopped.
 
     \b
@@ -47,17 +106,10 @@ def train_descriptor(
       regpipe train-descriptor --data data/3dmatch -o runs/mine
       regpipe register a.ply b.ply --weights runs/mine
     """
-    from regpipe.config import load_config, updated
-    from regpipe.dependencies import needs_extra, require_cuda
+    from regpipe.dependencies import needs_extra
 
     with needs_extra("train"):
-        import onnxscript  # noqa: F401 (the export needs it, and comes only after the training)
-
-        from regpipe.training import descriptor, process
-    if device == "cuda":
-        require_cuda()
-    process.tune(threads)
-    recipe = load_config(descriptor.DescriptorRecipe(), config or "descriptor", **overrides)
-    length = {"epochs": epochs, "steps_per_epoch": steps_per_epoch}
-    recipe = updated(recipe, {"fit": {name: value for name, value in length.items() if value}})
-    click.echo(descriptor.train_descriptor(recipe, out, device or "cpu"))
+        from regpipe.training import descriptor
+    recipe, hardware = prepare(descriptor.DescriptorRecipe(), config or "descriptor", **options)
+    if weights := descriptor.train_descriptor(recipe, out, hardware):
+        click.echo(weights)

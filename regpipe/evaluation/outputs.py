@@ -1,6 +1,5 @@
 """A run's folder: summary.json, pairs.csv, config.yaml and each scene's est.log."""
 
-import csv
 import json
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -12,8 +11,9 @@ from regpipe.datasets.logs import write_log
 from regpipe.datasets.pair_lists import MATRIX_COLUMNS
 from regpipe.errors import InputError, OutputError
 from regpipe.evaluation.benchmark import Row
+from regpipe.evaluation.spreadsheet import write_rows, write_text
 from regpipe.evaluation.summary import Figures, by_scene
-from regpipe.io import atomic_path, check_destination
+from regpipe.io import check_destination
 from regpipe.io.folders import make_folder
 from regpipe.io.formats import naming
 from regpipe.pipeline.config import PipelineConfig
@@ -30,18 +30,6 @@ def claim_folder(folder: Path) -> None:
     if not (folder / _MARK).exists() and any(folder.iterdir()):
         raise OutputError(f"{folder}: holds other files; give a new folder, or an earlier run's")
     (folder / _MARK).touch()
-
-
-def write_text(path: Path, text: str) -> None:
-    with atomic_path(path) as temporary:
-        temporary.write_text(text, "utf-8", "backslashreplace")
-
-
-def _cell(value: Any) -> Any:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-        return f"'{value}"
-    return int(value) if isinstance(value, bool) else value
 
 
 def _cells(row: Row) -> dict[str, Any]:
@@ -65,15 +53,9 @@ def _cells(row: Row) -> dict[str, Any]:
 
 
 def _write_pairs(path: Path, rows: Sequence[Row]) -> None:
-    cells = [{name: _cell(value) for name, value in _cells(row).items()} for row in rows]
-    with (
-        atomic_path(path) as temporary,
-        # Without the byte order mark, Excel misreads every name that is not ASCII.
-        temporary.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as stream,
-    ):
-        table = csv.DictWriter(stream, list({name: None for row in cells for name in row}))
-        table.writeheader()
-        table.writerows(cells)
+    cells = [_cells(row) for row in rows]
+    names = list({name: None for row in cells for name in row})
+    write_rows(path, [names, *(map(row.get, names) for row in cells)])
 
 
 def _remove_earlier_poses(folder: Path) -> None:

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from regpipe.models.attention import attention
 from regpipe.models.config import BackboneConfig
 
 
@@ -39,30 +40,33 @@ class TransformerLayer(nn.Module):
     """Pre-norm self-attention and MLP over (B, tokens, width).
 
     With `rotary`, queries, keys and values turn by their token's azimuth and the output turns
-    back, so the layer sees only differences of azimuth.
+    back, so the layer sees only differences of azimuth. With no heads, only the MLP is left.
     """
 
     def __init__(self, width: int, heads: int, head_width: int, expansion: int) -> None:
         super().__init__()
         self.heads = heads
-        self.attention_norm, self.mlp_norm = nn.LayerNorm(width), nn.LayerNorm(width)
-        self.query, self.key, self.value = (nn.Linear(width, heads * head_width) for _ in range(3))
-        self.merge = nn.Linear(heads * head_width, width)
+        if heads:
+            inner = heads * head_width
+            self.attention_norm = nn.LayerNorm(width)
+            self.query, self.key, self.value = (nn.Linear(width, inner) for _ in range(3))
+            self.merge = nn.Linear(inner, width)
+        self.mlp_norm = nn.LayerNorm(width)
         self.widen = nn.Linear(width, expansion * width)
         self.narrow = nn.Linear(expansion * width, width)
 
-    def forward(self, tokens: Tensor, rotary: Rotary | None = None) -> Tensor:
+    def attend(self, tokens: Tensor, rotary: Rotary | None) -> Tensor:
         normed = self.attention_norm(tokens)
         parts = [linear(normed) for linear in (self.query, self.key, self.value)]
         if rotary is not None:
             parts = [rotary.turn(part) for part in parts]
         query, key, value = (part.unflatten(-1, (self.heads, -1)).transpose(1, 2) for part in parts)
-        if query.shape[-1] > 16:
-            mixed = functional.scaled_dot_product_attention(query, key, value)
-        else:  # The fused kernel is slower on narrow heads.
-            mixed = (query * query.shape[-1] ** -0.5 @ key.mT).softmax(-1) @ value
-        mixed = mixed.transpose(1, 2).flatten(2)
-        tokens = tokens + self.merge(mixed if rotary is None else rotary.turn_back(mixed))
+        mixed = attention(query, key, value).transpose(1, 2).flatten(2)
+        return self.merge(mixed if rotary is None else rotary.turn_back(mixed))
+
+    def forward(self, tokens: Tensor, rotary: Rotary | None = None) -> Tensor:
+        if self.heads:
+            tokens = tokens + self.attend(tokens, rotary)
         return tokens + self.narrow(functional.gelu(self.widen(self.mlp_norm(tokens))))
 
 
@@ -85,9 +89,36 @@ class EdgeLayer(TransformerLayer):
     a narrow layer is plain vector arithmetic, and several times faster.
     """
 
+    def attend(self, tokens: Tensor, rotary: Rotary | None) -> Tensor:
+        """The paper's heads are wider than its edges. Multiplying query by key weights, and value
+        by merge weights, gives the same result at the edges' width, with one key for all heads."""
+        width, head_width = tokens.shape[-1], self.query.out_features // self.heads
+        if head_width < width:
+            return super().attend(tokens, rotary)
+        query, key, value, merge = (
+            weight.unflatten(0, (self.heads, -1))
+            for weight in (
+                self.query.weight,
+                self.key.weight,
+                self.value.weight,
+                self.merge.weight.T,
+            )
+        )
+        key = key.mT * head_width**-0.5
+        bias = (key @ self.query.bias.view(self.heads, -1, 1)).flatten()
+        # The softmax cancels the keys' bias, but DDP waits for a gradient of every parameter.
+        bias = bias + 0 * self.key.bias.sum()
+        normed = self.attention_norm(tokens)
+        asked = functional.linear(normed, (key @ query).flatten(0, 1), bias)
+        weights = (asked.view(len(tokens), -1, width) @ normed.mT).softmax(-1)
+        mixed = (weights @ normed).view_as(asked)
+        return functional.linear(
+            mixed, (value.mT @ merge).flatten(0, 1).T, self.merge(self.value.bias)
+        )
+
     def forward(self, tokens: Tensor, rotary: Rotary | None = None) -> Tensor:
-        if self.query.out_features > 16:
-            return super().forward(tokens.permute(2, 1, 0)).permute(2, 1, 0)
+        if not self.heads or self.query.out_features > 16:
+            return super().forward(tokens.permute(2, 1, 0).contiguous()).permute(2, 1, 0)
         normed = _normalise(self.attention_norm, tokens)
         query, key, value = (
             _mix(linear, normed).unflatten(0, (self.heads, -1))
@@ -107,7 +138,9 @@ class PointTnT(nn.Module):
     def __init__(self, config: BackboneConfig, anchor_features: int = 3) -> None:
         super().__init__()
         width, edge = config.anchor_width, config.edge_width
-        self.embed_anchors, self.embed_edges = nn.Linear(anchor_features, width), nn.Linear(3, edge)
+        self.embed_anchors = nn.Linear(anchor_features, width)
+        if config.local_blocks:
+            self.embed_edges = nn.Linear(3, edge)
         self.local_layers = nn.ModuleList(
             EdgeLayer(edge, config.local_heads, config.local_head_width, config.expansion)
             for _ in range(config.local_blocks)
@@ -139,7 +172,9 @@ class PointTnT(nn.Module):
     def forward(self, anchors: Tensor, edges: Tensor, azimuths: Tensor | None = None) -> Tensor:
         """Anchors (B, M, F), edges (3, k, B, M) and azimuths (B, M) to features (B, M, d_f)."""
         rotary = None if azimuths is None else self._rotary(azimuths)
-        anchors, edges = self.embed_anchors(anchors), _mix(self.embed_edges, edges.flatten(2))
+        anchors = self.embed_anchors(anchors)
+        if self.local_layers:
+            edges = _mix(self.embed_edges, edges.flatten(2))
         outputs = []
         for block, global_layer in enumerate(self.global_layers):
             if block < len(self.local_layers):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,14 +19,18 @@ class Network(NamedTuple):
     run: Callable[[Patches], Outputs]  # any number of threads may call it at once
 
 
-def onnx_runner(weights: Weights) -> Callable[[Patches], Outputs]:
+def onnx_session(weights: Weights) -> Any:
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     # Our threads run a batch each, which beats sharing one batch between the runtime's own.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
-    session = onnxruntime.InferenceSession(weights.graph, options, ["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(weights.graph, options, ["CPUExecutionProvider"])
+
+
+def onnx_runner(weights: Weights) -> Callable[[Patches], Outputs]:
+    session = onnx_session(weights)
     size = session.get_inputs()[0].shape[0]
 
     def run(patches: Patches) -> Outputs:

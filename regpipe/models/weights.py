@@ -5,7 +5,7 @@ import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar, get_args
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -15,24 +15,34 @@ from regpipe.config import updated
 from regpipe.errors import InputError
 from regpipe.io import atomic_path
 from regpipe.models.config import DescriptorConfig
+from regpipe.models.shape_config import ShapeConfig, ShapeTask
 
 FORMAT_VERSION = 1
 DEFAULT_WEIGHTS = Path(__file__).with_name("descriptor.safetensors")
 _GRAPH = "onnx_graph"
 
+Config = TypeVar("Config", DescriptorConfig, ShapeConfig)
+
 
 @dataclass(frozen=True)
-class Weights:
-    config: DescriptorConfig
+class Weights(Generic[Config]):
+    config: Config
     tensors: dict[str, np.ndarray]  # the torch model's state
     graph: bytes  # the same model as ONNX, so that running it needs no torch
     training: dict[str, Any]  # the recipe and the last validation figures
 
 
-def weights_file(path: str | Path | None) -> Path:
+def weights_name(task: str) -> str:
+    return f"{task}.safetensors"
+
+
+def weights_file(path: str | Path | None, task: str = "descriptor") -> Path:
     """The file that a user means: their own, the one in a training's folder, or the default."""
-    path = DEFAULT_WEIGHTS if path is None or str(path) == "default" else Path(path)
-    file = path / DEFAULT_WEIGHTS.name if path.is_dir() else path
+    if path is None or str(path) == "default":
+        path = DEFAULT_WEIGHTS.with_name(weights_name(task))
+        if not path.is_file():
+            raise InputError(f"no weights of this kind are shipped; run regpipe train-{task}")
+    file = Path(path, weights_name(task)) if Path(path).is_dir() else Path(path)
     if not file.is_file():
         raise InputError(f"{file}: no such weights file")
     return file
@@ -45,7 +55,7 @@ def weights_hash(path: str | Path | None) -> str:
 def save_weights(path: Path, weights: Weights) -> None:
     header = {
         "format_version": FORMAT_VERSION,
-        "task": "descriptor",
+        "task": weights.config.task if isinstance(weights.config, ShapeConfig) else "descriptor",
         "config": dataclasses.asdict(weights.config),
         "training": weights.training,
     }
@@ -54,19 +64,30 @@ def save_weights(path: Path, weights: Weights) -> None:
         temporary.write_bytes(save(tensors, {"regpipe": json.dumps(header)}))
 
 
-def load_weights(path: str | Path | None = None) -> Weights:
-    file = weights_file(path)
+def _load(file: Path, tasks: tuple[str, ...], defaults: Config) -> Weights[Config]:
+    trainers = " or ".join(f"train-{task}" for task in tasks)
     try:
         with safe_open(file, "numpy") as stored:
             header = json.loads((stored.metadata() or {})["regpipe"])
             tensors = {name: stored.get_tensor(name) for name in stored.offset_keys()}
     except (SafetensorError, KeyError, OSError) as error:
-        raise InputError(
-            f"{file}: not weights from regpipe train-descriptor, or cut off"
-        ) from error
+        raise InputError(f"{file}: not weights from regpipe {trainers}, or cut off") from error
     if header["format_version"] > FORMAT_VERSION:
         raise InputError(f"{file}: written by a newer regpipe; upgrade to read it")
+    if header["task"] not in tasks:
+        raise InputError(f"{file}: weights from train-{header['task']}, not from {trainers}")
     graph = tensors.pop(_GRAPH).tobytes()
-    return Weights(
-        updated(DescriptorConfig(), header["config"]), tensors, graph, header["training"]
-    )
+    return Weights(updated(defaults, header["config"]), tensors, graph, header["training"])
+
+
+def load_weights(path: str | Path | None = None) -> Weights[DescriptorConfig]:
+    return _load(weights_file(path), ("descriptor",), DescriptorConfig())
+
+
+def load_shape_weights(
+    path: str | Path | None, task: ShapeTask | None = None
+) -> Weights[ShapeConfig]:
+    """Weights for `task`. Without one: whichever `path` holds, or the shipped classifier."""
+    tasks = (task,) if task else get_args(ShapeTask)
+    held = [name for name in tasks if path and Path(path, weights_name(name)).is_file()]
+    return _load(weights_file(path, (held or tasks)[0]), tasks, ShapeConfig())

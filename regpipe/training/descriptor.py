@@ -8,18 +8,18 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from regpipe.config import config_text, load_config
 from regpipe.datasets.patch_pairs import PatchPairs, SamplingConfig
 from regpipe.datasets.releases import find_scenes
 from regpipe.datasets.scenes import Scene
 from regpipe.datasets.simulated import HELD_OUT_SEED
-from regpipe.errors import InputError, OutputError
+from regpipe.errors import InputError
 from regpipe.models.config import DescriptorConfig
 from regpipe.models.descriptor import Descriptor
 from regpipe.models.export import to_model, to_weights
 from regpipe.models.weights import DEFAULT_WEIGHTS, load_weights, save_weights
 from regpipe.training import losses
-from regpipe.training.fit import CHECKPOINT, FitConfig, Task, fit
+from regpipe.training.fit import FitConfig, Hardware, Task, fit
+from regpipe.training.folder import claim_folder
 
 
 @dataclass(frozen=True)
@@ -36,12 +36,16 @@ class DescriptorRecipe:
     weights: str | None = None  # to fine-tune from; they decide `model`
     seed: int = 0
 
+    def __post_init__(self) -> None:
+        if self.fit.steps_per_epoch is None:
+            raise ValueError("fit.steps_per_epoch must be set, since patches are drawn without end")
+
 
 class DescriptorTask(Task):
     def __init__(
         self, recipe: DescriptorRecipe, model: Descriptor, batches: PatchPairs, validation: list
     ) -> None:
-        super().__init__(recipe.fit, batches, validation)
+        super().__init__(recipe.fit, batches, validation, recipe.seed)
         self.recipe, self.model = recipe, model
         self.run = torch.compile(model.forward) if recipe.fit.compile else model.forward
 
@@ -57,8 +61,7 @@ class DescriptorTask(Task):
         first, second = descriptors.chunk(2)
         likeness = first @ second.T
         cos, sin = losses.compass_turns(*compasses.chunk(2))
-        steps = recipe.fit.epochs * recipe.fit.steps_per_epoch
-        if self.training and self.global_step < recipe.info_nce_share * steps:
+        if self.training and self.global_step < recipe.info_nce_share * self.total_steps:
             loss = 0.3 * losses.info_nce(first, second, batch.negatives)
         else:
             loss = losses.hardest_contrastive(first, second, batch.negatives)
@@ -99,30 +102,13 @@ def split_scenes(data: str | None, validation: str | None) -> tuple[list[Scene],
     return [scene for scene in scenes if not any(scene is other for other in held_out)], held_out
 
 
-def _claim_folder(folder: Path, recipe: DescriptorRecipe) -> None:
-    """Save the recipe, unless the folder holds another recipe's results."""
-    saved = folder / "config.yaml"
-    started = any((folder / name).exists() for name in (CHECKPOINT, DEFAULT_WEIGHTS.name))
-    if started and not (saved.exists() and load_config(DescriptorRecipe(), saved) == recipe):
-        raise OutputError(
-            f"{folder} holds a training with other settings; choose another --out, "
-            f"or resume it with --config {saved}"
-        )
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        if not started:
-            saved.write_text(config_text(recipe), encoding="utf-8")
-    except OSError as error:
-        raise OutputError(f"{folder}: {error.strerror}") from error
-
-
-def train_descriptor(recipe: DescriptorRecipe, folder: Path, device: str = "cpu") -> Path:
-    """Train into `folder`, or resume there. Returns the weights file."""
+def train_descriptor(recipe: DescriptorRecipe, folder: Path, hardware: Hardware) -> Path | None:
+    """Train into `folder`, or resume there. Returns the weights file, in the first process."""
     scenes, held_out = split_scenes(recipe.data, recipe.validation)
     torch.manual_seed(recipe.seed)
     model = to_model(load_weights(recipe.weights)) if recipe.weights else Descriptor(recipe.model)
     recipe = dataclasses.replace(recipe, model=model.config)
-    _claim_folder(folder, recipe)
+    claim_folder(folder, recipe)
     patch = recipe.model.patch
     # One pair a batch, as in registration, and the same draws whatever the recipe.
     unseen = PatchPairs(
@@ -134,7 +120,8 @@ def train_descriptor(recipe: DescriptorRecipe, folder: Path, device: str = "cpu"
         PatchPairs(scenes, recipe.sampling, patch, recipe.seed),
         [unseen[index] for index in range(recipe.validation_pairs)],
     )
-    fit(task, folder, device)
+    if not fit(task, folder, hardware):
+        return None
     # Folder names say nothing to another machine, and may say too much about this one.
     shared = dataclasses.replace(recipe, data=None, validation=None, weights=None)
     record = {

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 import time
 import warnings
 from collections.abc import Callable
@@ -16,18 +17,19 @@ from rich.console import Console
 from torch.utils.data import DataLoader
 
 from regpipe.config import require_positive
+from regpipe.dependencies import require_cuda
 from regpipe.errors import InputError
 from regpipe.io import atomic_path
 from regpipe.training.curves import save_curves
+from regpipe.training.folder import CHECKPOINT
 
-CHECKPOINT = "last.ckpt"
 FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
 class FitConfig:
     epochs: int = 32
-    steps_per_epoch: int = 1000
+    steps_per_epoch: int | None = 1000  # batches, over all devices; unset, a pass over the shapes
     learning_rate: float = 4e-3
     warmup_share: float = 0.03  # of the steps
     weight_decay: float = 0.05
@@ -39,14 +41,47 @@ class FitConfig:
         require_positive(self, "epochs", "steps_per_epoch", "learning_rate")
 
 
+@dataclass(frozen=True)
+class Hardware:
+    device: str = "cpu"
+    devices: int = 1  # GPUs, or processes on a CPU, on each machine
+    nodes: int = 1  # machines
+
+    @property
+    def processes(self) -> int:
+        return self.devices * self.nodes
+
+    def check(self) -> None:
+        if self.device == "cuda":
+            require_cuda()
+            if self.devices > (present := torch.cuda.device_count()):
+                raise InputError(f"--devices is {self.devices}, but this machine has {present}")
+        if self.nodes > 1 and not {"MASTER_ADDR", "SLURM_JOB_ID"} & os.environ.keys():
+            raise InputError("--nodes needs MASTER_ADDR, MASTER_PORT and NODE_RANK to be set")
+
+
 class Task(lightning.LightningModule):
     """A model, its data and its losses. Subclasses give `measure`."""
 
-    def __init__(self, config: FitConfig, batches: Any, validation: list[Any]) -> None:
-        """`batches[step]` is the training batch of that step."""
+    def __init__(self, config: FitConfig, batches: Any, validation: list[Any], seed: int) -> None:
+        """`batches[n]` is the n-th training batch. Processes take them in turn."""
         super().__init__()
         self.config, self.batches, self.validation = config, batches, validation
+        self.seed, self.unseen_name = seed, "val"
         self.history: list[dict[str, float]] = []
+
+    @property
+    def epoch_steps(self) -> int:
+        batches = self.config.steps_per_epoch or len(self.batches)
+        return math.ceil(batches / self.trainer.world_size)
+
+    @property
+    def total_steps(self) -> int:
+        return self.config.epochs * self.epoch_steps
+
+    def weight(self, batch: Any) -> int:
+        """How much a validation batch counts."""
+        return 1
 
     def measure(self, batch: Any) -> dict[str, torch.Tensor]:
         """The `loss` of a batch, and any other figures to report."""
@@ -54,31 +89,39 @@ class Task(lightning.LightningModule):
 
     def training_step(self, batch: Any) -> torch.Tensor:
         loss = self.measure(batch)["loss"]
-        self.log("train_loss", loss, on_step=False, on_epoch=True, batch_size=1)
+        self.log("train_loss", loss, on_step=False, on_epoch=True, batch_size=1, sync_dist=True)
         return loss
 
     def validation_step(self, batch: Any) -> None:
-        figures = {f"val_{name}": value for name, value in self.measure(batch).items()}
-        self.log_dict(figures, batch_size=1)
+        figures = {f"{self.unseen_name}_{key}": value for key, value in self.measure(batch).items()}
+        self.log_dict(figures, batch_size=self.weight(batch))
+
+    def on_train_epoch_start(self) -> None:
+        # Dropout then draws the same in a resumed run as in an unbroken one.
+        torch.manual_seed(hash((self.seed, self.current_epoch, self.global_rank)))
 
     def train_dataloader(self) -> DataLoader:
-        first = self.current_epoch * self.config.steps_per_epoch
-        steps = range(first, first + self.config.steps_per_epoch)
-        return DataLoader(self.batches, None, sampler=steps, num_workers=self.config.workers)
+        processes = self.trainer.world_size
+        count = self.epoch_steps * processes
+        own = range(self.current_epoch * count, (self.current_epoch + 1) * count)
+        own = own[self.global_rank :: processes]
+        # Without a generator of its own, a loader draws from the one that dropout uses.
+        workers, generator = self.config.workers, torch.Generator()
+        return DataLoader(self.batches, None, sampler=own, num_workers=workers, generator=generator)
 
     def val_dataloader(self) -> DataLoader:
         return DataLoader(self.validation, None)  # type: ignore[arg-type]
 
     def configure_optimizers(self) -> Any:
         config = self.config
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [p for p in self.parameters() if p.ndim > 1]},
             {"params": [p for p in self.parameters() if p.ndim <= 1], "weight_decay": 0.0},
         ]
         optimiser = torch.optim.AdamW(
             groups, config.learning_rate, (0.9, 0.98), weight_decay=config.weight_decay, fused=True
         )
-        total = config.epochs * config.steps_per_epoch
+        total = self.total_steps
 
         def share(step: int) -> float:
             warm = min(1.0, (step + 1) / (config.warmup_share * total + 1))
@@ -93,11 +136,17 @@ class Task(lightning.LightningModule):
         )
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint["regpipe"] = {"format_version": FORMAT_VERSION, "history": self.history}
+        checkpoint["regpipe"] = {
+            "format_version": FORMAT_VERSION,
+            "history": self.history,
+            "processes": self.trainer.world_size,
+        }
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         if checkpoint["regpipe"]["format_version"] > FORMAT_VERSION:
             raise InputError(f"{CHECKPOINT}: written by a newer regpipe; upgrade to resume it")
+        if (before := checkpoint["regpipe"].get("processes", 1)) != self.trainer.world_size:
+            raise InputError(f"{CHECKPOINT}: resume it on as many devices as before, {before}")
         self.history = checkpoint["regpipe"]["history"]
 
 
@@ -114,6 +163,9 @@ class _Recorder(Callback):
         epoch, seconds = trainer.current_epoch + 1, time.perf_counter() - self.started
         figures = {name: float(value) for name, value in sorted(trainer.callback_metrics.items())}
         task.history.append({"epoch": epoch, "seconds": seconds, **figures})
+        if not trainer.is_global_zero:
+            trainer.save_checkpoint(self.folder / CHECKPOINT)  # waits for the first, which writes
+            return
         save_curves(self.folder, task.history)
         with atomic_path(self.folder / CHECKPOINT) as temporary:
             trainer.save_checkpoint(temporary, weights_only=False)
@@ -122,16 +174,23 @@ class _Recorder(Callback):
         self.say(f"epoch {epoch}/{task.config.epochs}: {listed}; {minutes:.0f} min left")
 
 
-def fit(task: Task, folder: Path, device: str) -> None:
-    """Train, from the folder's checkpoint if it has one."""
-    logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
+def fit(task: Task, folder: Path, hardware: Hardware) -> bool:
+    """Train, from the folder's checkpoint if it has one. True in the first process only.
+
+    For several devices, Lightning runs this program again in a process for each.
+    """
+    for library in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(library).setLevel(logging.WARNING)
     console = Console(stderr=True, soft_wrap=True)
     callbacks: list[Callback] = [_Recorder(folder, console.print)]
     if console.is_terminal:
         callbacks.append(RichProgressBar(console_kwargs={"stderr": True}))
     trainer = lightning.Trainer(
-        accelerator=device,
-        devices=1,
+        accelerator=hardware.device,
+        devices=hardware.devices,
+        num_nodes=hardware.nodes,
+        strategy="ddp" if hardware.processes > 1 else "auto",
+        use_distributed_sampler=False,
         precision=task.config.precision,
         max_epochs=task.config.epochs,
         reload_dataloaders_every_n_epochs=1,
@@ -144,9 +203,10 @@ def fit(task: Task, folder: Path, device: str) -> None:
         default_root_dir=folder,
     )
     checkpoint = folder / CHECKPOINT
-    if checkpoint.exists():
+    if checkpoint.exists() and trainer.is_global_zero:
         console.print(f"Resuming from {checkpoint}", markup=False)
     with warnings.catch_warnings():
         # Lightning's advice on workers and its own deprecations are nothing that a user can act on.
         warnings.filterwarnings("ignore", module="lightning")
         trainer.fit(task, ckpt_path=checkpoint if checkpoint.exists() else None, weights_only=True)
+    return trainer.is_global_zero

@@ -1,0 +1,75 @@
+"""`regpipe train-classifier`, `train-segmenter` and `train-normals`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from regpipe.commands.evaluate import data_options, show_evaluation
+from regpipe.commands.train import prepare, training_options
+
+_HELP = """{summary} The same command resumes a run that was stopped.
+
+It ends with the last epoch's figures on the test shapes.
+
+\b
+Example:
+  regpipe train-{task} --data data/{data} -o runs/mine
+  regpipe {use} shape.ply --weights runs/mine
+"""
+
+
+def _trainer(task: Any, **words: str) -> click.Command:
+    @click.command(f"train-{task}", help=_HELP.format(task=task, **words))
+    @data_options
+    @click.option(
+        "--model",
+        type=click.Choice(["point-tnt", "multi-scale"]),
+        help="The architecture.  [default: the recipe's, or point-tnt]",
+    )
+    @click.option(
+        "--search",
+        type=click.Choice(["auto", "kernel", "torch-cluster"]),
+        help="For sampling and neighbours.  [default: auto, torch-cluster on a GPU if installed]",
+    )
+    @training_options(task)
+    def train(model: str | None, config: str | None, out: Path, **options: Any) -> None:
+        from regpipe.config import updated
+        from regpipe.dependencies import needs_extra
+        from regpipe.errors import ConfigError
+        from regpipe.evaluation.shapes import evaluate_shapes, save_evaluation
+        from regpipe.models.weights import load_shape_weights
+
+        with needs_extra("train"):
+            from regpipe.training.shapes import ShapeRecipe, train_shapes
+        defaults = updated(ShapeRecipe(), {"model": {"task": task}})
+        options["only"] = options["only"] or None
+        recipe, hardware = prepare(defaults, config or f"{task}-{model or 'point-tnt'}", **options)
+        if recipe.model.task != task:
+            raise ConfigError(f"{config} is a recipe for train-{recipe.model.task}")
+        network = (
+            load_shape_weights(recipe.weights, task).config if recipe.weights else recipe.model
+        )
+        if model and network.architecture != model:
+            source = recipe.weights or config
+            raise ConfigError(f"{source} is for {network.architecture}, but --model is {model}")
+        if path := train_shapes(recipe, out, hardware):
+            weights = load_shape_weights(path)
+            data = Path(recipe.data)
+            figures = evaluate_shapes(weights, data, recipe.only, recipe.up, hardware.device)
+            save_evaluation(out, figures)
+            show_evaluation(figures, err=True)
+            click.echo(path)
+
+    return train
+
+
+train_classifier = _trainer(
+    "classifier", summary="Train a shape classifier.", data="modelnet40", use="classify"
+)
+train_segmenter = _trainer(
+    "segmenter", summary="Train a part segmenter.", data="shapenetpart", use="segment"
+)
+train_normals = _trainer(
+    "normals", summary="Train a normal estimator.", data="modelnet40_normals", use="normals"
+)

@@ -1,0 +1,79 @@
+"""A trained shape network's figures on a data set's test shapes."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from regpipe.datasets.shapes.batches import evaluation_batches
+from regpipe.datasets.shapes.layouts import load_shapes
+from regpipe.datasets.shapes.request import Request
+from regpipe.datasets.shapes.shape_set import Up
+from regpipe.evaluation.spreadsheet import write_rows, write_text
+from regpipe.models.shape_config import ShapeConfig
+from regpipe.models.shape_runtime import predictor
+from regpipe.models.weights import Weights
+from regpipe.training.shape_metrics import shape_scores
+
+FORMAT_VERSION = 1
+_CLASS_MEANS = {"accuracy": "mean_class_accuracy", "instance_miou": "class_miou"}
+
+
+def _best_test_epoch(weights: Weights[ShapeConfig], name: str) -> dict[str, float] | None:
+    """Known if the training followed the test shapes. Being chosen on them, it flatters."""
+    history = [row for row in weights.training.get("history", []) if f"test_{name}" in row]
+    if not history:
+        return None
+    best = (min if name.endswith("error") else max)(history, key=lambda row: row[f"test_{name}"])
+    return {"epoch": best["epoch"], name: best[f"test_{name}"]}
+
+
+def evaluate_shapes(
+    weights: Weights[ShapeConfig],
+    folder: Path,
+    only: tuple[str, ...] = (),
+    up: Up | None = None,
+    device: str = "cpu",
+) -> dict[str, Any]:
+    """One pass over each shape, without voting. `only` defaults to the training's classes."""
+    config, recipe = weights.config, weights.training.get("recipe", {})
+    request = Request(config.task, "test", config.points, only or tuple(recipe.get("only", ())), up)
+    predict = predictor(weights, device)
+    shapes = load_shapes(folder, request).numbered_as(config.classes, config.parts)
+    scored, guesses = [], []
+    for batch in evaluation_batches(shapes, config.points, 32):
+        outputs = predict(batch.points)
+        scored.append(shape_scores(config, outputs, batch))
+        if config.task == "classifier":
+            guesses.extend(outputs.argmax(1))
+    scores = {name: np.concatenate([batch[name] for batch in scored]) for name in scored[0]}
+    figures: dict[str, Any] = {
+        "format_version": FORMAT_VERSION,
+        "task": config.task,
+        "architecture": config.architecture,
+        "shapes": len(shapes),
+        **{name: float(values.mean()) for name, values in scores.items()},
+    }
+    headline = "oriented_error" if config.task == "normals" and recipe.get("oriented") else None
+    headline = headline or next(iter(scores))
+    classes = {
+        shapes.classes[label]: float(scores[headline][shapes.labels == label].mean())
+        for label in np.unique(shapes.labels)
+    }
+    if headline in _CLASS_MEANS:
+        figures[_CLASS_MEANS[headline]] = float(np.mean(list(classes.values())))
+    figures |= {"best_test_epoch": _best_test_epoch(weights, headline), "classes": classes}
+    if guesses:
+        counts = np.zeros((config.outputs, config.outputs), int)
+        np.add.at(counts, (shapes.labels, guesses), 1)
+        figures["confusion"] = {"classes": list(config.classes), "counts": counts.tolist()}
+    return figures
+
+
+def save_evaluation(folder: Path, figures: dict[str, Any]) -> None:
+    write_text(folder / "evaluation.json", json.dumps(figures, indent=1))
+    if confusion := figures.get("confusion"):
+        names, counts = confusion["classes"], confusion["counts"]
+        rows = [[name, *row] for name, row in zip(names, counts, strict=True)]
+        write_rows(folder / "confusion.csv", [["true class, by predicted class", *names], *rows])

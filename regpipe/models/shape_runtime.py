@@ -1,0 +1,54 @@
+"""Run a trained shape network: ONNX Runtime on a CPU, torch on a GPU."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from os import cpu_count
+
+import numpy as np
+
+from regpipe.dependencies import require_cuda
+from regpipe.geometry.sampling import KernelSearch
+from regpipe.models.links import find_links
+from regpipe.models.runtime import onnx_session
+from regpipe.models.shape_config import ShapeConfig
+from regpipe.models.weights import Weights
+
+# From (B, N, 3) float32 points in the unit ball to what `ShapeNetwork.forward` returns.
+Predict = Callable[[np.ndarray], np.ndarray]
+
+
+def onnx_predictor(weights: Weights[ShapeConfig]) -> Predict:
+    session = onnx_session(weights)
+
+    def predict_one(cloud: np.ndarray) -> np.ndarray:
+        links = find_links(cloud[None], weights.config, KernelSearch())
+        return session.run(None, {"points": cloud[None], **links})[0][0]
+
+    def predict(points: np.ndarray) -> np.ndarray:
+        with ThreadPoolExecutor(cpu_count()) as threads:
+            return np.stack(list(threads.map(predict_one, points)))
+
+    return predict
+
+
+def torch_predictor(weights: Weights[ShapeConfig], device: str) -> Predict:
+    import torch
+
+    from regpipe.models.export import to_model
+    from regpipe.models.search import choose_search
+
+    model, search = to_model(weights).to(device), choose_search("auto", device)
+
+    @torch.inference_mode()
+    def predict(points: np.ndarray) -> np.ndarray:
+        clouds = torch.from_numpy(points).to(device)
+        return model(clouds, find_links(clouds, weights.config, search)).cpu().numpy()
+
+    return predict
+
+
+def predictor(weights: Weights[ShapeConfig], device: str = "cpu") -> Predict:
+    if device == "cpu":
+        return onnx_predictor(weights)
+    require_cuda()
+    return torch_predictor(weights, device)

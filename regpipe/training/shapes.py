@@ -1,0 +1,141 @@
+"""Train a classifier, a part segmenter or a normal estimator."""
+
+from dataclasses import asdict, dataclass, field, replace
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from regpipe.datasets.shapes.batches import (
+    AugmentationConfig,
+    Batch,
+    ShapeBatches,
+    evaluation_batches,
+)
+from regpipe.datasets.shapes.layouts import load_shapes
+from regpipe.datasets.shapes.request import Request
+from regpipe.datasets.shapes.shape_set import ShapeSet, Up
+from regpipe.errors import InputError
+from regpipe.models.export import to_model, to_weights
+from regpipe.models.links import find_links
+from regpipe.models.search import SearchName, choose_search
+from regpipe.models.shape_config import ShapeConfig
+from regpipe.models.shapes import ShapeNetwork
+from regpipe.models.weights import load_shape_weights, save_weights, weights_name
+from regpipe.training.fit import FitConfig, Hardware, Task, fit
+from regpipe.training.folder import claim_folder
+from regpipe.training.shape_metrics import shape_scores
+
+
+@dataclass(frozen=True)
+class ShapeRecipe:
+    model: ShapeConfig = field(default_factory=ShapeConfig)
+    augmentation: AugmentationConfig = field(default_factory=AugmentationConfig)
+    fit: FitConfig = field(default_factory=lambda: FitConfig(steps_per_epoch=None))
+    batch_size: int = 32  # on each device
+    label_smoothing: float = 0.0
+    oriented: bool = False  # whether a normal's sign counts in the loss
+    validation_share: float = 0.05  # of the training shapes; at 0, the curves show the test shapes
+    search: SearchName = "auto"
+    data: str | None = None
+    only: tuple[str, ...] = ()  # the classes to use; all if empty
+    up: Up | None = None  # the files' vertical axis; the layout's own if unset
+    weights: str | None = None  # to fine-tune from; they decide `model`
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.batch_size < 2:
+            raise ValueError("batch_size must be at least 2, for the batch norms")
+        if not (0 <= self.validation_share < 1 and 0 <= self.label_smoothing < 1):
+            raise ValueError("validation_share and label_smoothing must be from 0 to below 1")
+
+    def shapes(self, split: Any) -> ShapeSet:
+        if self.data is None:
+            raise InputError("there is nothing to train on; name a folder of shapes with --data")
+        request = Request(self.model.task, split, self.model.points, self.only, self.up)
+        return load_shapes(Path(self.data), request)
+
+
+class ShapeTraining(Task):
+    def __init__(
+        self, recipe: ShapeRecipe, model: ShapeNetwork, shapes: ShapeSet, unseen: ShapeSet
+    ) -> None:
+        points, size = recipe.model.points, recipe.batch_size
+        batches = ShapeBatches(shapes, points, size, recipe.augmentation, recipe.seed)
+        super().__init__(recipe.fit, batches, evaluation_batches(unseen, points, size), recipe.seed)
+        self.recipe, self.model = recipe, model
+        self.unseen_name = "val" if recipe.validation_share else "test"
+        self.run = torch.compile(model.forward) if recipe.fit.compile else model.forward
+        self.first_parts = torch.nn.Buffer(torch.tensor([0, *accumulate(recipe.model.parts)]))
+
+    def weight(self, batch: Batch) -> int:
+        return len(batch.labels)
+
+    def measure(self, batch: Any) -> dict[str, Tensor]:
+        config = self.recipe.model
+        search = choose_search(self.recipe.search, self.device.type)
+        links = find_links(batch.points, config, search)
+        outputs = (self.run if self.training else self.model)(batch.points, links)
+        figures = {"loss": self._loss(outputs, batch)}
+        if not self.training:
+            on_host = Batch(*(part.numpy(force=True) for part in batch))
+            scores = shape_scores(config, outputs.numpy(force=True), on_host)
+            figures |= {name: outputs.new_tensor(score.mean()) for name, score in scores.items()}
+        return figures
+
+    def _loss(self, outputs: Tensor, batch: Any) -> Tensor:
+        recipe, targets = self.recipe, batch.targets
+        if recipe.model.task == "normals":
+            cosines = (outputs * targets).sum(-1)
+            return 1 - (cosines if recipe.oriented else cosines.abs()).mean()
+        if recipe.model.task == "segmenter":
+            outputs, targets = outputs.mT, targets + self.first_parts[batch.labels, None]
+        return functional.cross_entropy(outputs, targets, label_smoothing=recipe.label_smoothing)
+
+
+def _network(config: ShapeConfig, start: ShapeNetwork | None) -> ShapeNetwork:
+    """A new network, or `start` with a new last layer if its classes are others."""
+    if start is not None and start.config == config:
+        return start.train()
+    model = ShapeNetwork(config)
+    if start is not None:
+        fresh = model.state_dict()
+        last_layer = {name: fresh[name] for name in model.output_parameters()}
+        model.load_state_dict(start.state_dict() | last_layer)
+    return model
+
+
+def train_shapes(recipe: ShapeRecipe, folder: Path, hardware: Hardware) -> Path | None:
+    """Train into `folder`, or resume there. Returns the weights file, in the first process."""
+    task, start = recipe.model.task, None
+    choose_search(recipe.search, hardware.device)  # so that a missing library is named at once
+    if recipe.weights:
+        start = to_model(load_shape_weights(recipe.weights, task))
+        recipe = replace(recipe, model=start.config)
+    shapes = recipe.shapes("train")
+    classes = () if task == "normals" else shapes.classes
+    recipe = replace(recipe, model=replace(recipe.model, classes=classes, parts=shapes.parts))
+    if recipe.validation_share:
+        shapes, unseen = shapes.split(recipe.validation_share)
+    else:
+        unseen = recipe.shapes("test").numbered_as(classes, shapes.parts)
+    if len(shapes) < 2 or not len(unseen) or (task == "classifier" and len(classes) < 2):
+        raise InputError(
+            f"{recipe.data}: too few shapes; a class needs three, and a classifier two classes"
+        )
+    claim_folder(folder, recipe)
+    torch.manual_seed(recipe.seed)
+    model = _network(recipe.model, start)
+    training = ShapeTraining(recipe, model, shapes, unseen)
+    if not fit(training, folder, hardware):
+        return None
+    record = {
+        "recipe": asdict(replace(recipe, data=None, weights=None)),  # paths are private
+        "shapes": len(shapes),
+        "history": training.history,
+    }
+    save_weights(folder / weights_name(task), to_weights(model, record))
+    return folder / weights_name(task)
