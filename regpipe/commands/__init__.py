@@ -7,10 +7,14 @@ from typing import Any
 
 import click
 
+from regpipe.commands.align import align
 from regpipe.commands.benchmark import benchmark
 from regpipe.commands.describe import describe
+from regpipe.commands.evaluate import evaluate
 from regpipe.commands.register import register
+from regpipe.commands.shapes import classify, normals, segment
 from regpipe.commands.train import train_descriptor
+from regpipe.commands.train_shapes import train_classifier, train_normals, train_segmenter
 from regpipe.commands.transform import transform
 from regpipe.errors import RegpipeError
 
@@ -35,7 +39,15 @@ def main() -> None:
 
 
 main.add_command(register)
+main.add_command(align)
 main.add_command(train_descriptor)
 main.add_command(transform)
 main.add_command(benchmark)
 main.add_command(describe)
+main.add_command(classify)
+main.add_command(segment)
+main.add_command(normals)
+main.add_command(evaluate)
+main.add_command(train_classifier)
+main.add_command(train_segmenter)
+main.add_command(train_normals)
