@@ -11,7 +11,6 @@ from regpipe.alignment.procedure import align_scans
 from regpipe.alignment.result import Alignment
 from regpipe.alignment.stored import load_described
 from regpipe.api import pipeline_config
-from regpipe.config import ConfigSource
 from regpipe.errors import ConfigError, InputError
 from regpipe.evaluation.batch import Batch, Track, untracked
 from regpipe.evaluation.workers import DaskWorkers, LocalWorkers, ThreadWorkers, Workers
@@ -33,40 +32,24 @@ def _workers(config: PipelineConfig, processes: int | None, cluster: str | None)
 def align(
     scans: Iterable[Any] | PathLike,
     *,
-    voxel_size: float | None = None,
-    effort: str | None = None,
-    seed: int | None = None,
-    threads: int | None = None,
-    descriptor: str | None = None,
-    weights: str | Path | None = None,
-    device: str | None = None,
-    config: PipelineConfig | ConfigSource = None,
     cache: PathLike | None = None,
     workers: int | None = None,
     cluster: str | None = None,
     track: Track = untracked,
+    **options: Any,
 ) -> Alignment:
     """Find each scan's pose in the frame of the first one that can be placed.
 
     `scans` is a folder, or a list of what `register` takes, in any order. The work runs on threads,
     or in `workers` processes, or on the Dask scheduler at `cluster`. A later call resumes from the
-    `cache` folder, if one is given. The other options are those of `register`.
+    `cache` folder, if one is given. `options` are the settings of `register`, such as `effort`.
     """
     sources, _ = find_scans([scans] if is_path(scans) else list(scans))  # type: ignore[arg-type]
     if not sources:
         raise InputError("there are no scans to align")
     if cluster and not cache:
         raise ConfigError("a cluster needs a cache folder that all its workers can see")
-    settings = pipeline_config(
-        config,
-        voxel_size=voxel_size,
-        effort=effort,
-        seed=seed,
-        threads=threads,
-        descriptor=descriptor,
-        weights=weights,
-        device=device,
-    )
+    settings = pipeline_config(**options)
     with ExitStack() as stack:
         folder = Path(cache or stack.enter_context(TemporaryDirectory(prefix="regpipe-")))
         stack.callback(load_described.cache_clear)

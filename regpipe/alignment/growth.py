@@ -65,10 +65,8 @@ class Growth:
             return []
         offers: list[Pair] = []
         for scan in group.poses:
-            outside = (
-                i for i in np.argsort(-self._likeness[scan]).tolist() if i not in group.poses
-            )
-            pairs = (self.book.pair(scan, other) for other in outside)
+            ranked = np.argsort(-self._likeness[scan]).tolist()
+            pairs = (self.book.pair(scan, other) for other in ranked if other not in group.poses)
             new = (pair for pair in pairs if pair not in self.book.searched)
             offers += islice(new, math.ceil(count / len(group)))
         return sorted(offers, key=lambda pair: -self._likeness[pair])[:count]

@@ -62,11 +62,11 @@ def _score(odds: np.ndarray, shares: np.ndarray, confidence: float, intruding: f
     """
     doubt = np.clip(1 - confidence, 0.005, 0.995)
     return float(
-        0.47 * np.average(odds.clip(_LOST, _CERTAIN), weights=shares**2)
-        + 0.64 * shares @ np.where(odds > _VOTE, 1, -1)
+        0.52 * np.average(odds.clip(_LOST, _CERTAIN), weights=shares**2)
+        + 0.53 * shares @ np.where(odds > _VOTE, 1, -1)
         + 0.37 * np.log((1 - doubt) / doubt)
-        - 2.43 * np.log(intruding + 0.05)
-        - 7.04
+        - 2.69 * np.log(intruding + 0.05)
+        - 7.9
     )
 
 

@@ -18,6 +18,7 @@ _CLEAR = 5.0  # voxels from a surface: more than noise and drift explain
 _TRUSTED = (
     15.0  # voxels: a viewpoint is a guess, so space further from the surface may not be empty
 )
+_LONE_VIEW = 0.03  # the most intrusion that one scan can claim: a few are seen inside out
 
 Poses = Mapping[int, np.ndarray]  # by scan, into one frame
 
@@ -79,9 +80,10 @@ def _seen_empty(sketches: Sequence[Sketch], viewers: Poses, points: np.ndarray) 
 def intrusion(sketches: Sequence[Sketch], first: Poses, second: Poses) -> float:
     """The area that each side puts where the other saw empty space, over the area they share."""
     clouds = _pooled(sketches, first), _pooled(sketches, second)
-    shared = intruding = 0.0
+    shared, areas = 10.0, []  # a few cells more, so that a mere touch divides by no zero
     for points, other, viewers in ((*clouds, second), (*clouds[::-1], first)):
         near = nearest(build_grid(other / _CLEAR)[0], points / _CLEAR, 1.0) >= 0
         shared += near.sum() / 2
-        intruding += _seen_empty(sketches, viewers, points[~near]).sum()
-    return intruding / (shared + 10)
+        areas.append(_seen_empty(sketches, viewers, points[~near]).sum())
+    limits = [_LONE_VIEW if len(viewers) == 1 else np.inf for viewers in (second, first)]
+    return float(np.minimum(np.array(areas) / shared, limits).sum())
