@@ -1,0 +1,117 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from regpipe.config import load_config
+from regpipe.io import read_cloud, write_cloud, write_points
+from regpipe.models.weights import load_shape_weights, weights_file
+from regpipe.shapes import Classifier
+from regpipe.training.shapes import ShapeRecipe
+
+Z_UP = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]])
+
+
+def box(rng, low, high, count):
+    points = rng.random((count, 3))
+    points[np.arange(count), rng.integers(3, size=count)] = rng.integers(2, size=count)
+    return np.array(low) + points * (np.array(high) - low)
+
+
+@pytest.fixture(scope="module")
+def chair():
+    """With z up."""
+    rng = np.random.default_rng(0)
+    legs = [box(rng, (x, y, 0), (x + 4, y + 4, 45), 600) for x in (0, 41) for y in (0, 41)]
+    seat, back = box(rng, (0, 0, 45), (45, 45, 49), 4000), box(rng, (0, 41, 49), (45, 45, 95), 4000)
+    return np.vstack([*legs, seat, back])
+
+
+@pytest.fixture
+def survey(toy, tmp_path):
+    """A large toy in millimetres at map coordinates, with z up and a row without coordinates."""
+    cloud = toy("tall", 99, 20_000)
+    cloud.points = cloud.points @ Z_UP * 1000 + [4e5, 5e6, 0]
+    cloud.points[7] = np.nan
+    cloud.fields["intensity"] = np.arange(20_000, dtype=np.int32)
+    write_cloud(tmp_path / "survey.ply", cloud)
+    return tmp_path / "survey.ply", cloud
+
+
+def test_the_shipped_classifier_needs_no_torch(chair, tmp_path):
+    write_points(tmp_path / "chair.ply", chair * 10 + 1e5)
+    code = "import sys; sys.modules['torch'] = None; from regpipe.commands import main; main()"
+    command = [sys.executable, "-c", code, "classify", "chair.ply", "--up", "z", "--json"]
+    (result,) = json.loads(subprocess.check_output(command, cwd=tmp_path))
+    assert (result["file"], result["label"]) == ("chair.ply", "chair")
+    assert 0.5 < result["probability"] <= 1
+
+
+def test_the_shipped_classifier_is_small_and_from_its_recipe():
+    weights, recipe = load_shape_weights(None), load_config(ShapeRecipe(), "classifier-point-tnt")
+    assert weights_file(None, "classifier").stat().st_size < 5e6
+    assert len(weights.config.classes) == 40
+    assert weights.config.point_tnt == recipe.model.point_tnt
+    assert len(weights.training["history"]) == recipe.fit.epochs
+    assert b"site-packages" not in weights.graph
+
+
+def test_few_points_and_strays_do_not_change_the_class(chair):
+    classifier = Classifier()
+    for points in (chair[::15], np.vstack([chair, [[1e4, 0, 0]]])):
+        shares = classifier(points, up="z")
+        assert next(iter(shares)) == "chair"
+        assert sum(shares.values()) == pytest.approx(1)
+
+
+def test_classify_keeps_the_order_and_heeds_up(trained, survey, toy_data, run):
+    files, options = (survey[0], toy_data / "=flat/00.ply"), ("--weights", trained("classifier"))
+    upright = json.loads(run("classify", *files, *options, "--json").stdout)
+    assert [result["file"] for result in upright] == list(map(str, files))
+    assert [result["label"] for result in upright] == ["=flat", "=flat"]
+    assert run("classify", files[0], *options, "--up", "z").stdout.startswith(f"{files[0]}: tall")
+
+
+def test_segment_labels_every_point(trained, survey, run, tmp_path):
+    options = "--weights", trained("segmenter"), "--up", "z", "-o", tmp_path / "out", "--json"
+    (result,) = json.loads(run("segment", survey[0], *options).stdout)
+    assert result["category"] == "tall"
+    written, cloud = read_cloud(result["output"]), survey[1]
+    np.testing.assert_array_equal(written.points, cloud.points)
+    np.testing.assert_array_equal(written.fields["intensity"], cloud.fields["intensity"])
+    assert written.fields["label"][7] == -1
+    assert (written.fields["label"] == cloud.fields["label"]).mean() > 0.9
+
+
+def test_normals_are_in_the_files_frame(trained, survey, run, tmp_path):
+    options = "--weights", trained("normals"), "--up", "z", "-o", tmp_path / "out.pcd"
+    assert run("normals", survey[0], *options).exit_code == 0
+    found = np.column_stack(
+        [v for name, v in read_cloud(tmp_path / "out.pcd").fields.items() if name[0] == "n"]
+    )
+    true = np.column_stack([survey[1].fields[name] for name in ("nx", "ny", "nz")]) @ Z_UP
+    assert np.flatnonzero(np.isnan(found[:, 0])).tolist() == [7]
+    assert np.nanmean((found * true).sum(1)) > 0.9
+
+
+def test_mistakes_get_one_line_and_inputs_survive(trained, survey, run, tmp_path):
+    path, before = survey[0], survey[0].read_bytes()
+    write_points(tmp_path / "few.ply", np.eye(3))
+    write_points(tmp_path / "dot.ply", np.ones((50, 3)))
+    segment = "segment", "--weights", trained("segmenter"), "-o"
+    for arguments, cause in {
+        (*segment, tmp_path, path): "overwrite the input",
+        (*segment, tmp_path / "one.ply", path, tmp_path / "few.ply"): "give a folder",
+        (*segment, tmp_path / "one.ply", path, "--category", "tal"): "did you mean 'tall'",
+        (*segment, tmp_path / "one.ply", tmp_path / "few.ply"): "3 usable points",
+        (*segment, tmp_path / "one.ply", tmp_path / "dot.ply"): "equal",
+        ("normals", path, "--weights", "default"): "run regpipe train-normals",
+        ("classify", tmp_path / "none.ply"): "no such file",
+        ("classify", path, "--weights", weights_file(None)): "from train-descriptor",
+    }.items():
+        outcome = run(*arguments)
+        assert (outcome.exit_code, outcome.stderr.count("\n")) == (1, 1), outcome.output
+        assert cause in outcome.stderr
+    assert path.read_bytes() == before
