@@ -28,7 +28,7 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class FitConfig:
-    epochs: int = 32
+    epochs: int = 24
     steps_per_epoch: int | None = 1000  # batches, over all devices; unset, a pass over the shapes
     learning_rate: float = 4e-3
     warmup_share: float = 0.03  # of the steps
