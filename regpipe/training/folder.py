@@ -11,21 +11,21 @@ from regpipe.io.folders import make_folder
 CHECKPOINT = "last.ckpt"
 
 
-def _holds(saved: Path, recipe: Any) -> bool:
-    try:
-        return saved.exists() and load_config(type(recipe)(), saved) == recipe
-    except ConfigError:  # another trainer's
-        return False
-
-
 def claim_folder(folder: Path, recipe: Any) -> None:
-    """Save the recipe, unless the folder holds another recipe's results."""
+    """Save the recipe, unless the folder holds another recipe's results, or a user's config."""
     saved = make_folder(folder) / "config.yaml"
-    if not (folder / CHECKPOINT).exists() and not any(folder.glob("*.safetensors")):
-        with atomic_path(saved) as path:
-            path.write_text(config_text(recipe), encoding="utf-8")
-    elif not _holds(saved, recipe):
+    try:
+        earlier = load_config(type(recipe)(), saved) if saved.exists() else None
+    except ConfigError:  # another program's, or another trainer's
+        earlier = None
+    if earlier == recipe:
+        return
+    if (folder / CHECKPOINT).exists() or any(folder.glob("*.safetensors")):
         raise OutputError(
             f"{folder} holds a training with other settings; choose another --out, "
             f"or resume it with --config {saved}"
         )
+    if saved.exists() and not (earlier and saved.read_text("utf-8") == config_text(earlier)):
+        raise OutputError(f"{saved} would be overwritten; choose another --out")
+    with atomic_path(saved) as path:
+        path.write_text(config_text(recipe), encoding="utf-8")
