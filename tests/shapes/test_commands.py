@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from regpipe.config import load_config
 from regpipe.io import read_cloud, write_cloud, write_points
@@ -64,6 +65,12 @@ def test_few_points_and_strays_do_not_change_the_class(chair):
         shares = classifier(points, up="z")
         assert next(iter(shares)) == "chair"
         assert sum(shares.values()) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("degrees", [0, 35, 90, 180, 250])
+def test_the_heading_does_not_change_the_class(chair, degrees):
+    shares = Classifier()(Rotation.from_euler("z", degrees, degrees=True).apply(chair), up="z")
+    assert shares["chair"] > 0.5
 
 
 def test_classify_keeps_the_order_and_heeds_up(trained, survey, toy_data, run):

@@ -176,3 +176,13 @@ def test_metrics_by_hand():
     errors = normal_errors(np.array([[[0, 0, -1], [0, 0.6, 0.8]]]), np.array([[[0, 0, 1]] * 2]))
     assert errors["unoriented_error"] == pytest.approx(0.1)
     assert errors["oriented_error"] == pytest.approx(1.1)
+
+
+def test_a_share_of_the_shapes_turns_about_the_vertical():
+    points = np.tile(np.eye(3, dtype=np.float32), (400, 1, 1))
+    config = AugmentationConfig(stretch=1, rotation="up", rotated_share=0.6, refit=False, shift=0)
+    batch = Batch(points, np.zeros(400, int), np.zeros((400, 3), int))
+    turned = augment(batch, config, np.random.default_rng(0)).points
+    np.testing.assert_allclose(turned[:, 1], points[:, 1], atol=1e-6)
+    assert (turned[:, 0, 0] == 1).mean() == pytest.approx(0.4, abs=0.06)
+    assert (turned[:, 0, 0] < 0).mean() == pytest.approx(0.3, abs=0.06)

@@ -17,6 +17,7 @@ class AugmentationConfig:
     stretch: float = 1.25  # each axis is scaled by a factor from 1 / stretch to stretch
     mirror: bool = False  # along x, half of the time
     rotation: Literal["none", "up", "any"] = "none"  # "up" turns about y
+    rotated_share: float = 1.0  # of the shapes; the others keep the heading that they came in
     refit: bool = True  # back into the unit ball after those
     shift: float = 0.02
     jitter: float = 0.0  # a standard deviation
@@ -25,8 +26,9 @@ class AugmentationConfig:
     def __post_init__(self) -> None:
         if not 1 <= self.stretch < np.inf:
             raise ValueError(f"stretch must be at least 1, not {self.stretch}")
-        if not all(0 <= value <= 1 for value in (self.shift, self.jitter, self.rsmix)):
-            raise ValueError("shift, jitter and rsmix must be from 0 to 1")
+        shares = self.shift, self.jitter, self.rsmix, self.rotated_share
+        if not all(0 <= value <= 1 for value in shares):
+            raise ValueError("shift, jitter, rsmix and rotated_share must be from 0 to 1")
 
 
 class Batch(NamedTuple):
@@ -76,10 +78,11 @@ def _linear_maps(config: AugmentationConfig, count: int, rng: np.random.Generato
     maps = np.eye(3) * config.stretch ** rng.uniform(-1, 1, (count, 1, 3))
     if config.mirror:
         maps[:, 0, 0] *= rng.choice([-1, 1], count)
-    if config.rotation == "up":
-        maps = maps @ Rotation.from_euler("y", rng.uniform(0, 2 * np.pi, (count, 1))).as_matrix()
-    if config.rotation == "any":
-        maps = maps @ Rotation.from_quat(rng.normal(size=(count, 4))).as_matrix()
+    if config.rotation != "none":
+        # Quaternions about y, or about any axis.
+        turns = rng.normal(size=(count, 4)) * ([0, 1, 0, 1] if config.rotation == "up" else 1)
+        turned = rng.random(count) < config.rotated_share
+        maps[turned] = (maps @ Rotation.from_quat(turns).as_matrix())[turned]
     return maps.astype(np.float32)
 
 
