@@ -18,7 +18,7 @@ from regpipe.pipeline.verify import Candidate
 from regpipe.pipeline.view import View
 
 SAME_POSE = 4.0  # voxels that two poses may move the source apart, as an RMS
-_SETTLED = 0.98  # confidence at which more keypoints would change nothing
+_SETTLED = 0.95  # confidence above which more keypoints changed no pose in held-out rooms
 _CARRIED = 4  # candidates that go on to the next round
 _TASK = 8  # poses
 
