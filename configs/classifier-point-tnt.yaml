@@ -1,4 +1,4 @@
-# The compact classifier, and the recipe of the shipped weights. Keys left out take their
+# The compact classifier, and the shipped weights' first stage. Keys left out take their
 # defaults; a run's config.yaml lists them all.
 model: {task: classifier, architecture: point-tnt}
 # Shapes in data sets often face one way, and users' files do not.

@@ -13,10 +13,9 @@ from regpipe.datasets.shapes.shape_set import TO_Y_UP, Up, fair_sample, in_unit_
 from regpipe.errors import InputError
 from regpipe.io import load_scan
 from regpipe.models.shape_config import ShapeTask
-from regpipe.models.shape_runtime import predictor
+from regpipe.models.shape_runtime import VOTES, predictor, vote
 from regpipe.models.weights import load_shape_weights
 
-_VOTES = 4
 _PASSES = 32
 
 
@@ -64,8 +63,8 @@ class Classifier(_ShapeModel):
     def __call__(self, source: Any, up: Up = "y") -> dict[str, float]:
         """Each class's probability, likeliest first. `source` is anything `register` takes."""
         name = os.fspath(source) if isinstance(source, str | os.PathLike) else "cloud"
-        _, samples = self._samples(load_scan(source, name), up, _VOTES, name)
-        shares = softmax(self._predict(samples), axis=1).mean(0)
+        _, samples = self._samples(load_scan(source, name), up, VOTES, name)
+        shares = vote(self.weights, self._predict, samples)
         return {self.config.classes[label]: float(shares[label]) for label in np.argsort(-shares)}
 
 

@@ -14,6 +14,7 @@ AXES = click.Choice(["x", "y", "z", "-x", "-y", "-z"])
 _NAMES = {
     "accuracy": "overall accuracy {:.2%}",
     "mean_class_accuracy": "mean class accuracy {:.2%}",
+    "voted_accuracy": "overall accuracy with classify's votes {:.2%}",
     "instance_miou": "instance mIoU {:.2%}",
     "class_miou": "class mIoU {:.2%}",
     "unoriented_error": "cosine distance {:.4f} unoriented",

@@ -12,7 +12,7 @@ from regpipe.datasets.shapes.request import Request
 from regpipe.datasets.shapes.shape_set import Up
 from regpipe.evaluation.spreadsheet import write_rows, write_text
 from regpipe.models.shape_config import ShapeConfig
-from regpipe.models.shape_runtime import predictor
+from regpipe.models.shape_runtime import predictor, vote
 from regpipe.models.weights import Weights
 from regpipe.training.shape_metrics import shape_scores
 
@@ -36,7 +36,10 @@ def evaluate_shapes(
     up: Up | None = None,
     device: str = "cpu",
 ) -> dict[str, Any]:
-    """One pass over each shape, without voting. `only` defaults to the training's classes."""
+    """One pass over each shape, as in the papers; `voted_accuracy` is what `classify` gets.
+
+    `only` defaults to the training's classes.
+    """
     config, recipe = weights.config, weights.training.get("recipe", {})
     request = Request(config.task, "test", config.points, only or tuple(recipe.get("only", ())), up)
     predict = predictor(weights, device)
@@ -47,6 +50,8 @@ def evaluate_shapes(
         scored.append(shape_scores(config, outputs, batch))
         if config.task == "classifier":
             guesses.extend(outputs.argmax(1))
+            voted = [vote(weights, predict, points[None]).argmax() for points in batch.points]
+            scored[-1]["voted_accuracy"] = voted == batch.labels
     scores = {name: np.concatenate([batch[name] for batch in scored]) for name in scored[0]}
     figures: dict[str, Any] = {
         "format_version": FORMAT_VERSION,

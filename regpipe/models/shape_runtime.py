@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from os import cpu_count
 
 import numpy as np
+from scipy.special import softmax
 
 from regpipe.dependencies import require_cuda
 from regpipe.geometry.sampling import KernelSearch
@@ -15,6 +16,7 @@ from regpipe.models.weights import Weights
 
 # From (B, N, 3) float32 points in the unit ball to what `ShapeNetwork.forward` returns.
 Predict = Callable[[np.ndarray], np.ndarray]
+VOTES = 4
 
 
 def onnx_predictor(weights: Weights[ShapeConfig]) -> Predict:
@@ -52,3 +54,13 @@ def predictor(weights: Weights[ShapeConfig], device: str = "cpu") -> Predict:
         return onnx_predictor(weights)
     require_cuda()
     return torch_predictor(weights, device)
+
+
+def vote(weights: Weights[ShapeConfig], predict: Predict, samples: np.ndarray) -> np.ndarray:
+    """A classifier's mean probabilities over (S, N, 3) samples of one shape."""
+    # Anchors are sampled from the first point on, so even one sample gives distinct votes.
+    step = weights.config.points // VOTES
+    votes = np.stack([np.roll(samples[n % len(samples)], n * step, 0) for n in range(VOTES)])
+    if weights.training["recipe"]["augmentation"]["mirror"]:
+        votes[1::2, :, 0] *= -1
+    return softmax(predict(votes), axis=1).mean(0)

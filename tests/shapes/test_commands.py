@@ -12,6 +12,7 @@ from regpipe.models.weights import load_shape_weights, weights_file
 from regpipe.shapes import Classifier
 from regpipe.training.shapes import ShapeRecipe
 
+SHIPPED_RECIPE = "classifier-point-tnt-finish"
 Z_UP = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]])
 
 
@@ -51,7 +52,7 @@ def test_the_shipped_classifier_needs_no_torch(chair, tmp_path):
 
 
 def test_the_shipped_classifier_is_small_and_from_its_recipe():
-    weights, recipe = load_shape_weights(None), load_config(ShapeRecipe(), "classifier-point-tnt")
+    weights, recipe = load_shape_weights(None), load_config(ShapeRecipe(), SHIPPED_RECIPE)
     assert weights_file(None, "classifier").stat().st_size < 5e6
     assert len(weights.config.classes) == 40
     assert weights.config.point_tnt == recipe.model.point_tnt
