@@ -51,7 +51,7 @@ def evaluate_shapes(
         if config.task == "classifier":
             guesses.extend(outputs.argmax(1))
             voted = [vote(weights, predict, points[None]).argmax() for points in batch.points]
-            scored[-1]["voted_accuracy"] = voted == batch.labels
+            scored[-1]["voted_accuracy"] = np.equal(voted, batch.labels)
     scores = {name: np.concatenate([batch[name] for batch in scored]) for name in scored[0]}
     figures: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
