@@ -103,7 +103,8 @@ def _cross_entropy(odds: torch.Tensor, choices: list[Choice]) -> torch.Tensor:
 def fit_network(training: list[Choice], held_out: list[Choice]) -> dict[str, np.ndarray]:
     """Weights from `training`; their scale and offset from `held_out`."""
     inputs = np.concatenate([choice.inputs for choice in training])
-    mean, spread = inputs.mean(axis=0), inputs.std(axis=0) + 1e-6
+    mean, spread = inputs.mean(axis=0), inputs.std(axis=0)
+    spread[spread < 1e-4] = 1  # a constant, such as the compass of a descriptor that has none
     scaled = torch.from_numpy((inputs - mean) / spread)
     rng = np.random.default_rng(0)
     width = inputs.shape[1]

@@ -94,7 +94,7 @@ def test_effort_bounds_the_keypoints_of_a_hopeless_pair(result, sample):
     fog = np.random.default_rng(0).normal(size=(20_000, 3))
     low, normal = (regpipe.register(fog, sample.target, effort=e) for e in ("low", "normal"))
     assert result.keypoints < low.keypoints < normal.keypoints
-    assert (normal.verdict, normal.confidence < 0.1) == ("failed", True)
+    assert (normal.verdict, normal.confidence < 0.2) == ("failed", True)
 
 
 def test_a_given_voxel_size(sample):

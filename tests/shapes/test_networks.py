@@ -82,7 +82,7 @@ def test_the_recipes_load_and_the_papers_has_its_size():
             assert path.stem.startswith(f"{config.task}-{config.architecture}")
             model = ShapeNetwork(replace(config, classes=("",) * 40, parts=(50,)))
             sizes[path.stem] = sum(parameter.numel() for parameter in model.parameters())
-    assert len(sizes) == 13
+    assert len(sizes) == 14
     assert round(sizes["classifier-point-tnt-paper"] / 1e6, 1) == 3.9
 
 
