@@ -156,11 +156,9 @@ def _plot(path: Path, results: list[dict[str, Any]], conditions: tuple[str, ...]
     for axes, condition in zip(panels, conditions, strict=True):
         for row in (row for row in results if row["condition"] == condition):
             marker = "s" if row["method"] in PEERS else "o"
-            axes.plot(
-                1000 * row["median_seconds"], 100 * row["recall"], marker, label=row["method"]
-            )
+            axes.plot(1000 * row["mean_seconds"], 100 * row["recall"], marker, label=row["method"])
         axes.set(title=f"From {condition} poses", ylabel="Registration recall (%)", ylim=(0, 102))
-        axes.set_xlabel("Median time a pair (ms)")
+        axes.set_xlabel("Mean time a pair (ms)")
         axes.grid(alpha=0.3)
     panels[0].set_xlim(left=0)
     panels[0].legend(loc="lower left")
