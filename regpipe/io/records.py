@@ -14,6 +14,7 @@ from regpipe.errors import InputError
 from regpipe.io.cloud import Cloud, Fields
 from regpipe.io.fields import AXES, find, is_whole
 from regpipe.io.guards import bytes_left, check_count
+from regpipe.io.plain_rows import parse_plain
 
 CHUNK = 2**15  # records at a time: they stay in the cache, and memory holds no second copy
 
@@ -84,8 +85,13 @@ def read_ascii(stream: IO[bytes], dtype: np.dtype, count: int, fields: bool) -> 
 
     parsed = np.dtype([(name, parsed_as(name), dtype[name].shape) for name in names])
     lines = filled_lines(stream)
-    chunks = (parse_lines(islice(lines, size), parsed, comments=None) for size in _sizes(count))
-    cloud = gather(chunks, parsed, count, fields)
+
+    def parse(size: int) -> np.ndarray:
+        some = list(islice(lines, size))
+        rows = parse_plain(some, parsed, None)
+        return parse_lines(some, parsed, comments=None) if rows is None else rows
+
+    cloud = gather(map(parse, _sizes(count)), parsed, count, fields)
     cloud.fields = {name: narrow(values, dtype[name].base) for name, values in cloud.fields.items()}
     return cloud
 
