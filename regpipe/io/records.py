@@ -40,6 +40,15 @@ def parse_lines(lines: Iterable[Any], dtype: Any = float, **options: Any) -> np.
             raise InputError(f"is cut off or damaged: {cause}") from error
 
 
+def parse_records(
+    lines: list[Any], dtype: np.dtype, delimiter: str | None = None, quotechar: str | None = None
+) -> np.ndarray:
+    """A record a line: by Arrow where the lines are plain enough, and else by numpy."""
+    if (rows := parse_plain(lines, dtype, delimiter)) is not None:
+        return rows
+    return parse_lines(lines, dtype, delimiter=delimiter, comments=None, quotechar=quotechar)
+
+
 def find_axes(dtype: np.dtype) -> list[str]:
     axes = find(dtype.names or (), *AXES)
     if not axes:
@@ -85,13 +94,8 @@ def read_ascii(stream: IO[bytes], dtype: np.dtype, count: int, fields: bool) -> 
 
     parsed = np.dtype([(name, parsed_as(name), dtype[name].shape) for name in names])
     lines = filled_lines(stream)
-
-    def parse(size: int) -> np.ndarray:
-        some = list(islice(lines, size))
-        rows = parse_plain(some, parsed, None)
-        return parse_lines(some, parsed, comments=None) if rows is None else rows
-
-    cloud = gather(map(parse, _sizes(count)), parsed, count, fields)
+    chunks = (parse_records(list(islice(lines, size)), parsed) for size in _sizes(count))
+    cloud = gather(chunks, parsed, count, fields)
     cloud.fields = {name: narrow(values, dtype[name].base) for name, values in cloud.fields.items()}
     return cloud
 

@@ -14,7 +14,6 @@ from regpipe.io import fields as named
 from regpipe.io import records
 from regpipe.io.cloud import Cloud, Crs, Fields
 from regpipe.io.guards import MAX_POINTS, check_count, check_last_line
-from regpipe.io.plain_rows import parse_plain
 from regpipe.io.text_layout import MISSING, Layout, find_layout, join_quoted, number, split
 
 _BLOCK = 2**19  # characters
@@ -72,11 +71,9 @@ def _parse_fast(lines: list[str], layout: Layout, others: list[int]) -> np.ndarr
     """A block of regular rows; None if any line needs a closer look."""
     parse = partial(records.parse_lines, delimiter=layout.delimiter, comments=None, quotechar='"')
     dtype = _row_dtype(layout, others)
-    if layout.decimal == "." and (plain := parse_plain(lines, dtype, layout.delimiter)) is not None:
-        return plain
     try:
         if layout.decimal == ".":
-            rows = parse(lines, dtype)
+            rows = records.parse_records(lines, dtype, layout.delimiter, '"')
         else:  # a point is a thousands separator here, and must not parse
             rows = parse("".join(lines).replace(".", "?").replace(",", ".").split("\n"), dtype)
             if others:
