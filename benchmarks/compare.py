@@ -20,13 +20,13 @@ from regpipe.datasets.pair_lists import PairList
 from regpipe.dependencies import import_open3d
 from regpipe.errors import InputError, RegpipeError
 from regpipe.evaluation.features import common_voxel
-from regpipe.evaluation.provenance import library_versions, provenance
 from regpipe.evaluation.scoring import missed, score
 from regpipe.evaluation.spreadsheet import write_text
 from regpipe.evaluation.summary import mean
 from regpipe.evaluation.tasks import Fragment, as_stored
 from regpipe.io import atomic_path
 from regpipe.io.folders import make_folder
+from regpipe.jobs.provenance import library_versions, provenance
 from regpipe.pipeline.graph import Pipeline
 from regpipe.pipeline.runner import available_cores
 from regpipe.report.progress import track

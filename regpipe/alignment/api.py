@@ -12,9 +12,9 @@ from regpipe.alignment.result import Alignment
 from regpipe.alignment.stored import load_described
 from regpipe.api import pipeline_config
 from regpipe.errors import ConfigError, InputError
-from regpipe.evaluation.batch import Batch, Track, untracked
-from regpipe.evaluation.workers import DaskWorkers, LocalWorkers, ThreadWorkers, Workers
 from regpipe.io.atomic import PathLike
+from regpipe.jobs.batch import Batch, Track, untracked
+from regpipe.jobs.workers import DaskWorkers, LocalWorkers, ThreadWorkers, Workers
 from regpipe.pipeline.config import PipelineConfig
 from regpipe.pipeline.runner import available_cores
 

@@ -11,7 +11,7 @@ from regpipe.alignment.audit import refuted_link
 from regpipe.alignment.groups import Group, settled, with_loops_closed
 from regpipe.alignment.joins import LEAST_SCORE, MARGIN, Join, Proposal, best_case, judge, propose
 from regpipe.alignment.links import Link, LinkBook, Pair
-from regpipe.evaluation.batch import Track, untracked
+from regpipe.jobs.batch import Track, untracked
 
 # A weak join waits until the searches that could find a better one have run.
 _LEVELS = (6.0, 6.0, 5.0, 5.0, 4.0, 3.0, LEAST_SCORE)

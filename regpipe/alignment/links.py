@@ -9,9 +9,9 @@ import numpy as np
 from regpipe.alignment.sketch import Poses, Sketch
 from regpipe.alignment.tasks import Check, DescribeScan, Search
 from regpipe.errors import RegpipeError
-from regpipe.evaluation.batch import Batch
 from regpipe.evaluation.tasks import Record
 from regpipe.geometry.transforms import invert, rigid, rms_distance
+from regpipe.jobs.batch import Batch
 from regpipe.pipeline.result import Verdict
 from regpipe.pipeline.search import SAME_POSE
 

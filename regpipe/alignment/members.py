@@ -12,9 +12,9 @@ from regpipe.alignment.inputs import is_path
 from regpipe.alignment.sketch import Sketch
 from regpipe.alignment.tasks import DescribeScan
 from regpipe.errors import InputError
-from regpipe.evaluation.batch import Batch
 from regpipe.evaluation.tasks import Fragment, Record, Survey
 from regpipe.io import load_scan, write_points
+from regpipe.jobs.batch import Batch
 from regpipe.pipeline.scan import Scan, shared_voxel
 
 _LARGEST_RATIO = 12.0  # of a scan's own voxel to the typical one: 150 times the area

@@ -16,8 +16,8 @@ from regpipe.alignment.links import LinkBook, between
 from regpipe.alignment.members import Member, describe, survey
 from regpipe.alignment.reasons import size_hint, why_apart
 from regpipe.alignment.result import Alignment, PairOutcome, Placement
-from regpipe.evaluation.batch import Batch
 from regpipe.geometry.transforms import rigid
+from regpipe.jobs.batch import Batch
 
 _Placed = tuple[int, np.ndarray, str]  # a scan's group, its pose there, and why it is apart
 

@@ -116,11 +116,12 @@ def _run(
 
     from regpipe.api import pipeline_config
     from regpipe.datasets.benchmark_sets import find_benchmark, subsample
-    from regpipe.evaluation import outputs, provenance
-    from regpipe.evaluation.batch import Batch
+    from regpipe.evaluation import outputs
     from regpipe.evaluation.benchmark import run_benchmark, score_poses
     from regpipe.evaluation.summary import summarise
-    from regpipe.evaluation.workers import DaskWorkers, LocalWorkers
+    from regpipe.jobs import provenance
+    from regpipe.jobs.batch import Batch
+    from regpipe.jobs.workers import DaskWorkers, LocalWorkers
     from regpipe.pipeline.runner import available_cores
     from regpipe.report.progress import track
     from regpipe.report.recall_plots import save_recall_plots

@@ -47,9 +47,9 @@ def describe(
     from regpipe.api import pipeline_config
     from regpipe.datasets.fragments import read_fragment
     from regpipe.evaluation.features import common_voxel, save_features
-    from regpipe.evaluation.provenance import pipeline_key
     from regpipe.io import check_destination
     from regpipe.io.folders import make_folder
+    from regpipe.jobs.provenance import pipeline_key
     from regpipe.pipeline.graph import Pipeline
 
     config = pipeline_config(**options)

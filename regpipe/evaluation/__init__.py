@@ -1,1 +1,1 @@
-"""Metrics, and the runner that registers many pairs."""
+"""Metrics, and the benchmark that scores many pairs with them."""

@@ -12,10 +12,10 @@ from regpipe.datasets.logs import read_log
 from regpipe.datasets.pair_lists import ListedPair, PairList
 from regpipe.errors import InputError
 from regpipe.evaluation import scoring
-from regpipe.evaluation.batch import Batch
 from regpipe.evaluation.feature_match import match_pairs
 from regpipe.evaluation.tasks import DISTANCE_FACTORS, Fragment, Record, Register
 from regpipe.io.matrix import check_matrix
+from regpipe.jobs.batch import Batch
 
 _HELD_SCANS = 8
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from regpipe.datasets.pair_lists import ListedPair, PairList
 from regpipe.evaluation import metrics
-from regpipe.evaluation.batch import Batch
 from regpipe.evaluation.features import common_voxel
 from regpipe.evaluation.tasks import Describe, Fragment, Match, Record, Survey
+from regpipe.jobs.batch import Batch
 
 _INLIER_VOXELS = 2  # for lists, whose units are unknown. At 3DMatch's 5 cm it is the protocol's.
 

@@ -11,9 +11,9 @@ from cachetools import LRUCache
 from regpipe.datasets.fragments import read_arrays, read_fragment
 from regpipe.evaluation import metrics
 from regpipe.evaluation.features import save_features
-from regpipe.evaluation.provenance import file_hash, text_hash
 from regpipe.geometry.transforms import invert, random_pose, transform_points
 from regpipe.geometry.voxels import middle_and_reach
+from regpipe.jobs.provenance import file_hash, text_hash
 from regpipe.pipeline.config import PipelineConfig
 from regpipe.pipeline.graph import Pipeline
 from regpipe.pipeline.scan import Scan

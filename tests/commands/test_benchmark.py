@@ -18,11 +18,11 @@ from regpipe.commands import main
 from regpipe.datasets.benchmark_sets import find_benchmark
 from regpipe.datasets.logs import read_log, write_log
 from regpipe.datasets.simulator import simulate
-from regpipe.evaluation.batch import Batch
 from regpipe.evaluation.benchmark import run_benchmark
-from regpipe.evaluation.workers import DaskWorkers
 from regpipe.geometry.transforms import invert
 from regpipe.io import write_points
+from regpipe.jobs.batch import Batch
+from regpipe.jobs.workers import DaskWorkers
 
 ROOT = Path(__file__).parents[2]
 OPTIONS = ["--rotated", "--keypoints", "400,200", "--effort", "low"]

@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from regpipe.evaluation.provenance import pipeline_key
 from regpipe.evaluation.tasks import Job, Record, Task
-from regpipe.evaluation.workers import Workers
 from regpipe.io import atomic_path
 from regpipe.io.folders import make_folder
+from regpipe.jobs.provenance import pipeline_key
+from regpipe.jobs.workers import Workers
 from regpipe.pipeline.config import PipelineConfig
 
 Track = Callable[[Iterable[Any], int, str], Iterable[Any]]  # items, their number, a title
