@@ -8,14 +8,14 @@ from pathlib import Path
 import click
 import numpy as np
 
-from regpipe.datasets.shapes.batches import AugmentationConfig, augment, evaluation_batches
-from regpipe.datasets.shapes.layouts import load_shapes
-from regpipe.datasets.shapes.request import Request
 from regpipe.geometry.sampling import KernelSearch, rows
-from regpipe.models.shape_runtime import Predict, predictor
 from regpipe.models.weights import load_shape_weights
 from regpipe.report.tables import markdown_table
-from regpipe.training.shape_metrics import normal_errors
+from regpipe.shapes.data.batches import AugmentationConfig, augment, evaluation_batches
+from regpipe.shapes.data.layouts import load_shapes
+from regpipe.shapes.data.request import Request
+from regpipe.shapes.metrics import normal_errors
+from regpipe.shapes.runtime import Predict, predictor
 
 _POINTS = 1024
 _NEIGHBOURS = (4, 5, 6, 7, 8, 10, 12, 16, 24, 32)

@@ -13,9 +13,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from regpipe.geometry.sampling import rows
-from regpipe.models.multi_scale import NeighbourEmbedding, OffsetAttention
 from regpipe.models.point_tnt import TransformerLayer
-from regpipe.models.shapes import ShapeNetwork
+from regpipe.shapes.models.multi_scale import NeighbourEmbedding, OffsetAttention
+from regpipe.shapes.models.network import ShapeNetwork
 
 
 class PlainSearch:

@@ -16,12 +16,12 @@ from plain_shapes import PlainSearch, plain_copy
 
 from regpipe.config import load_config
 from regpipe.geometry.sampling import Search
-from regpipe.models.links import find_links
-from regpipe.models.search import HostSearch
-from regpipe.models.shapes import ShapeNetwork
 from regpipe.report.tables import markdown_table
+from regpipe.shapes.models.links import find_links
+from regpipe.shapes.models.network import ShapeNetwork
+from regpipe.shapes.models.search import HostSearch
+from regpipe.shapes.training import ShapeRecipe
 from regpipe.training import process
-from regpipe.training.shapes import ShapeRecipe
 
 Job = Callable[[], object]
 

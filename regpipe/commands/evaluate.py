@@ -75,9 +75,9 @@ def evaluate(
     """
     if data is None:
         raise click.UsageError("Missing option '--data'.")
-    from regpipe.evaluation.shapes import evaluate_shapes, save_evaluation
     from regpipe.io.folders import make_folder
     from regpipe.models.weights import load_shape_weights
+    from regpipe.shapes.evaluation import evaluate_shapes, save_evaluation
 
     figures = evaluate_shapes(load_shape_weights(weights), Path(data), only, up, device or "cpu")
     if out:

@@ -37,11 +37,11 @@ def _trainer(task: Any, **words: str) -> click.Command:
         from regpipe.config import updated
         from regpipe.dependencies import needs_extra
         from regpipe.errors import ConfigError
-        from regpipe.evaluation.shapes import evaluate_shapes, save_evaluation
         from regpipe.models.weights import load_shape_weights
+        from regpipe.shapes.evaluation import evaluate_shapes, save_evaluation
 
         with needs_extra("train"):
-            from regpipe.training.shapes import ShapeRecipe, train_shapes
+            from regpipe.shapes.training import ShapeRecipe, train_shapes
         defaults = updated(ShapeRecipe(), {"model": {"task": task}})
         options["only"] = options["only"] or None
         recipe, hardware = prepare(defaults, config or f"{task}-{model or 'point-tnt'}", **options)

@@ -1,1 +1,1 @@
-"""Networks and their weight files. Running a trained descriptor on a CPU needs no torch."""
+"""Point-TnT, the descriptor and weight files. Running weights on a CPU needs no torch."""

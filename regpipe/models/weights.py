@@ -15,7 +15,7 @@ from regpipe.config import updated
 from regpipe.errors import InputError
 from regpipe.io import atomic_path
 from regpipe.models.config import DescriptorConfig
-from regpipe.models.shape_config import ShapeConfig, ShapeTask
+from regpipe.shapes.config import ShapeConfig, ShapeTask
 
 FORMAT_VERSION = 1
 DEFAULT_WEIGHTS = Path(__file__).with_name("descriptor.safetensors")

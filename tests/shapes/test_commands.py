@@ -10,7 +10,7 @@ from regpipe.config import load_config
 from regpipe.io import read_cloud, write_cloud, write_points
 from regpipe.models.weights import load_shape_weights, weights_file
 from regpipe.shapes import Classifier
-from regpipe.training.shapes import ShapeRecipe
+from regpipe.shapes.training import ShapeRecipe
 
 SHIPPED_RECIPE = "classifier-point-tnt-finish"
 Z_UP = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]])
@@ -49,6 +49,16 @@ def test_the_shipped_classifier_needs_no_torch(chair, tmp_path):
     (result,) = json.loads(subprocess.check_output(command, cwd=tmp_path))
     assert (result["file"], result["label"]) == ("chair.ply", "chair")
     assert 0.5 < result["probability"] <= 1
+
+
+def test_inference_imports_no_training_code():
+    code = (
+        "import sys, numpy; from regpipe.shapes import Classifier; "
+        "Classifier()(numpy.random.default_rng(0).normal(size=(2000, 3))); print(*sys.modules)"
+    )
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert "regpipe.shapes.inference" in loaded
+    assert not loaded & {"torch", "lightning", "regpipe.training", "regpipe.shapes.training"}
 
 
 def test_the_shipped_classifier_is_small_and_from_its_recipe():

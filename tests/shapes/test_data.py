@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from regpipe import InputError
-from regpipe.datasets.shapes.batches import AugmentationConfig, Batch, ShapeBatches, augment, rsmix
-from regpipe.datasets.shapes.layouts import load_shapes
-from regpipe.datasets.shapes.request import Request
-from regpipe.datasets.shapes.shape_set import TO_Y_UP, fair_sample, in_unit_ball
 from regpipe.io import write_cloud
-from regpipe.training.shape_metrics import normal_errors, part_iou
+from regpipe.shapes.data.batches import AugmentationConfig, Batch, ShapeBatches, augment, rsmix
+from regpipe.shapes.data.layouts import load_shapes
+from regpipe.shapes.data.request import Request
+from regpipe.shapes.data.shape_set import TO_Y_UP, fair_sample, in_unit_ball
+from regpipe.shapes.metrics import normal_errors, part_iou
 
 POINTS = np.random.default_rng(0).normal(size=(3, 40, 3))
 NORMALS = POINTS / np.linalg.norm(POINTS, axis=2, keepdims=True)

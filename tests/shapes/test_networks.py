@@ -7,12 +7,12 @@ import torch
 
 from regpipe import ConfigError
 from regpipe.config import PRESETS, load_config, updated
-from regpipe.models.links import find_links
-from regpipe.models.multi_scale import OffsetAttention
-from regpipe.models.search import HostSearch
-from regpipe.models.shape_config import ShapeConfig
-from regpipe.models.shapes import ShapeNetwork
-from regpipe.training.shapes import ShapeRecipe
+from regpipe.shapes.config import ShapeConfig
+from regpipe.shapes.models.links import find_links
+from regpipe.shapes.models.multi_scale import OffsetAttention
+from regpipe.shapes.models.network import ShapeNetwork
+from regpipe.shapes.models.search import HostSearch
+from regpipe.shapes.training import ShapeRecipe
 
 PLAIN = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "plain_shapes.py"))
 TASKS = {"classifier": (3, 2), "segmenter": (3, 64, 5), "normals": (3, 64, 3)}

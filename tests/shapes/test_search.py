@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 
 from regpipe import DependencyError
 from regpipe.geometry.sampling import KernelSearch
-from regpipe.models import search
+from regpipe.shapes.models import search
 
 
 @pytest.fixture(params=["kernel", "torch-cluster"])

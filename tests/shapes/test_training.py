@@ -8,16 +8,16 @@ import numpy as np
 import pytest
 import torch
 
-from regpipe.datasets.shapes.batches import ShapeBatches
 from regpipe.models import export
-from regpipe.models.shape_runtime import onnx_predictor, torch_predictor
 from regpipe.models.weights import load_shape_weights
+from regpipe.shapes.data.batches import ShapeBatches
+from regpipe.shapes.runtime import onnx_predictor, torch_predictor
 
 # Each process notes which batches it took, and what weights it ended with.
 TRACED = """
 import os, torch
 from regpipe.commands import main
-from regpipe.datasets.shapes.batches import ShapeBatches
+from regpipe.shapes.data.batches import ShapeBatches
 from regpipe.models import export
 from regpipe.training.fit import Task
 
@@ -33,8 +33,8 @@ main()
 @pytest.fixture
 def no_export(monkeypatch):
     """Exporting takes longer than these trainings, so score them through torch."""
-    monkeypatch.setattr(export, "_onnx_graph", lambda model: b"none")
-    monkeypatch.setattr("regpipe.evaluation.shapes.predictor", torch_predictor)
+    monkeypatch.setattr(export, "_onnx_graph", lambda *arguments: b"none")
+    monkeypatch.setattr("regpipe.shapes.evaluation.predictor", torch_predictor)
 
 
 @pytest.mark.parametrize(

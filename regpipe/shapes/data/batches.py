@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from regpipe.datasets.shapes.shape_set import ShapeSet, in_unit_ball
+from regpipe.shapes.data.shape_set import ShapeSet, in_unit_ball
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from regpipe.datasets.shapes.request import Request, read_lines
-from regpipe.datasets.shapes.shape_set import Shape, ShapeSet, sampled, stack
 from regpipe.dependencies import needs_extra
 from regpipe.errors import InputError
 from regpipe.io.formats import naming
+from regpipe.shapes.data.request import Request, read_lines
+from regpipe.shapes.data.shape_set import Shape, ShapeSet, sampled, stack
 
 _SCANOBJECTNN_CLASSES = (
     *("bag", "bin", "box", "cabinet", "chair", "desk", "display", "door"),

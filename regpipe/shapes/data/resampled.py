@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from regpipe.datasets.shapes.request import Request, read_lines, read_table
-from regpipe.datasets.shapes.shape_set import Shape, ShapeSet, sampled, stack
+from regpipe.shapes.data.request import Request, read_lines, read_table
+from regpipe.shapes.data.shape_set import Shape, ShapeSet, sampled, stack
 
 
 def _lists(folder: Path) -> list[str]:

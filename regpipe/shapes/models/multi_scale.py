@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from regpipe.models.attention import attention
-from regpipe.models.features import gather
-from regpipe.models.shape_config import MultiScaleConfig
+from regpipe.shapes.config import MultiScaleConfig
+from regpipe.shapes.models.features import gather
 
 
 class NormReLU(nn.BatchNorm1d):

@@ -5,10 +5,16 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from regpipe.models.features import EDGE_GAIN, edges_to, feature_count, gather, point_features
-from regpipe.models.links import Links
-from regpipe.models.multi_scale import NormReLU
-from regpipe.models.shape_config import ShapeConfig
+from regpipe.shapes.config import ShapeConfig
+from regpipe.shapes.models.features import (
+    EDGE_GAIN,
+    edges_to,
+    feature_count,
+    gather,
+    point_features,
+)
+from regpipe.shapes.models.links import Links
+from regpipe.shapes.models.multi_scale import NormReLU
 
 
 class ClassHead(nn.Module):

@@ -9,10 +9,10 @@ from scipy.special import softmax
 
 from regpipe.dependencies import require_cuda
 from regpipe.geometry.sampling import KernelSearch
-from regpipe.models.links import find_links
 from regpipe.models.runtime import onnx_session
-from regpipe.models.shape_config import ShapeConfig
 from regpipe.models.weights import Weights
+from regpipe.shapes.config import ShapeConfig
+from regpipe.shapes.models.links import find_links
 
 # From (B, N, 3) float32 points in the unit ball to what `ShapeNetwork.forward` returns.
 Predict = Callable[[np.ndarray], np.ndarray]
@@ -36,8 +36,8 @@ def onnx_predictor(weights: Weights[ShapeConfig]) -> Predict:
 def torch_predictor(weights: Weights[ShapeConfig], device: str) -> Predict:
     import torch
 
-    from regpipe.models.export import to_model
-    from regpipe.models.search import choose_search
+    from regpipe.shapes.models.export import to_model
+    from regpipe.shapes.models.search import choose_search
 
     model, search = to_model(weights).to(device), choose_search("auto", device)
 

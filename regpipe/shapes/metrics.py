@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from regpipe.datasets.shapes.batches import Batch
-from regpipe.models.shape_config import ShapeConfig
+from regpipe.shapes.config import ShapeConfig
+from regpipe.shapes.data.batches import Batch
 
 
 def part_iou(predicted: np.ndarray, true: np.ndarray, parts: int) -> float:

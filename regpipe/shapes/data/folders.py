@@ -4,13 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
-from regpipe.datasets.shapes.request import Request
-from regpipe.datasets.shapes.shape_set import Shape, ShapeSet, fair_sample, sampled, stack
 from regpipe.errors import InputError
 from regpipe.io import read_cloud
 from regpipe.io.fields import NORMALS, find
 from regpipe.io.formats import FORMATS
 from regpipe.io.surface import sample_surface
+from regpipe.shapes.data.request import Request
+from regpipe.shapes.data.shape_set import Shape, ShapeSet, fair_sample, sampled, stack
 
 _TEST_EVERY = 5
 _MOST_PARTS = 1000

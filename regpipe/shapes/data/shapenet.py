@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from regpipe.datasets.shapes.request import Request, read_lines, read_table
-from regpipe.datasets.shapes.shape_set import Shape, ShapeSet, sampled, stack
 from regpipe.errors import InputError
+from regpipe.shapes.data.request import Request, read_lines, read_table
+from regpipe.shapes.data.shape_set import Shape, ShapeSet, sampled, stack
 
 # Each class's folder and number of parts. The `_normal` release numbers all 50 in this order.
 _CLASSES = {

@@ -9,25 +9,25 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from regpipe.datasets.shapes.batches import (
+from regpipe.errors import InputError
+from regpipe.models.weights import load_shape_weights, save_weights, weights_name
+from regpipe.shapes.config import ShapeConfig
+from regpipe.shapes.data.batches import (
     AugmentationConfig,
     Batch,
     ShapeBatches,
     evaluation_batches,
 )
-from regpipe.datasets.shapes.layouts import load_shapes
-from regpipe.datasets.shapes.request import Request
-from regpipe.datasets.shapes.shape_set import ShapeSet, Up
-from regpipe.errors import InputError
-from regpipe.models.export import to_model, to_weights
-from regpipe.models.links import find_links
-from regpipe.models.search import SearchName, choose_search
-from regpipe.models.shape_config import ShapeConfig
-from regpipe.models.shapes import ShapeNetwork
-from regpipe.models.weights import load_shape_weights, save_weights, weights_name
+from regpipe.shapes.data.layouts import load_shapes
+from regpipe.shapes.data.request import Request
+from regpipe.shapes.data.shape_set import ShapeSet, Up
+from regpipe.shapes.metrics import shape_scores
+from regpipe.shapes.models.export import to_model, to_weights
+from regpipe.shapes.models.links import find_links
+from regpipe.shapes.models.network import ShapeNetwork
+from regpipe.shapes.models.search import SearchName, choose_search
 from regpipe.training.fit import FitConfig, Hardware, Task, fit
 from regpipe.training.folder import claim_folder
-from regpipe.training.shape_metrics import shape_scores
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from regpipe.datasets.shapes.batches import evaluation_batches
-from regpipe.datasets.shapes.layouts import load_shapes
-from regpipe.datasets.shapes.request import Request
-from regpipe.datasets.shapes.shape_set import Up
 from regpipe.evaluation.spreadsheet import write_rows, write_text
-from regpipe.models.shape_config import ShapeConfig
-from regpipe.models.shape_runtime import predictor, vote
 from regpipe.models.weights import Weights
-from regpipe.training.shape_metrics import shape_scores
+from regpipe.shapes.config import ShapeConfig
+from regpipe.shapes.data.batches import evaluation_batches
+from regpipe.shapes.data.layouts import load_shapes
+from regpipe.shapes.data.request import Request
+from regpipe.shapes.data.shape_set import Up
+from regpipe.shapes.metrics import shape_scores
+from regpipe.shapes.runtime import predictor, vote
 
 FORMAT_VERSION = 1
 _CLASS_MEANS = {"accuracy": "mean_class_accuracy", "instance_miou": "class_miou"}

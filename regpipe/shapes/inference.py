@@ -9,12 +9,12 @@ from scipy.spatial import KDTree
 from scipy.special import softmax
 
 from regpipe.config import nearest_name
-from regpipe.datasets.shapes.shape_set import TO_Y_UP, Up, fair_sample, in_unit_ball
 from regpipe.errors import InputError
 from regpipe.io import load_scan
-from regpipe.models.shape_config import ShapeTask
-from regpipe.models.shape_runtime import VOTES, predictor, vote
 from regpipe.models.weights import load_shape_weights
+from regpipe.shapes.config import ShapeTask
+from regpipe.shapes.data.shape_set import TO_Y_UP, Up, fair_sample, in_unit_ball
+from regpipe.shapes.runtime import VOTES, predictor, vote
 
 _PASSES = 32
 

@@ -6,7 +6,7 @@ The network then only gathers by index, so that it compiles whole and runs witho
 from typing import Any
 
 from regpipe.geometry.sampling import Search, rows
-from regpipe.models.shape_config import ShapeConfig
+from regpipe.shapes.config import ShapeConfig
 
 Links = dict[str, Any]
 _CARRIERS = 3

@@ -4,12 +4,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from regpipe.models.features import edges_to, feature_count, gather, point_features
-from regpipe.models.heads import ClassHead, PointHead
-from regpipe.models.links import Links
-from regpipe.models.multi_scale import MultiScaleTransformer
 from regpipe.models.point_tnt import PointTnT, pool
-from regpipe.models.shape_config import ShapeConfig
+from regpipe.shapes.config import ShapeConfig
+from regpipe.shapes.models.features import edges_to, feature_count, gather, point_features
+from regpipe.shapes.models.heads import ClassHead, PointHead
+from regpipe.shapes.models.links import Links
+from regpipe.shapes.models.multi_scale import MultiScaleTransformer
 
 
 class ShapeNetwork(nn.Module):

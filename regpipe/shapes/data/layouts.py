@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from regpipe.datasets.shapes import folders, hdf5, resampled, shapenet
-from regpipe.datasets.shapes.request import Request
-from regpipe.datasets.shapes.shape_set import TO_Y_UP, ShapeSet, Up
 from regpipe.errors import InputError
-from regpipe.models.shape_config import ShapeTask
+from regpipe.shapes.config import ShapeTask
+from regpipe.shapes.data import folders, hdf5, resampled, shapenet
+from regpipe.shapes.data.request import Request
+from regpipe.shapes.data.shape_set import TO_Y_UP, ShapeSet, Up
 
 
 class Layout(NamedTuple):

@@ -10,10 +10,10 @@ from rich.console import Console
 from rich.progress import track
 
 from regpipe.config import nearest_name
-from regpipe.datasets.shapes.shape_set import Up
 from regpipe.errors import InputError
 from regpipe.io.formats import naming
-from regpipe.models.shape_config import ShapeTask
+from regpipe.shapes.config import ShapeTask
+from regpipe.shapes.data.shape_set import Up
 
 Item = TypeVar("Item")
 

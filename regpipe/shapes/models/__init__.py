@@ -1,0 +1,1 @@
+"""The shape networks in torch, and the neighbour search that comes before them."""
