@@ -5,6 +5,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 from click.testing import CliRunner
@@ -40,10 +41,13 @@ def test_the_readmes_commands(checkout):
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/api.md"])
-def test_python_examples(checkout, page):
+def test_python_examples(checkout, sample, page):
     names = {}
-    exec("".join(blocks(page, "python")), names)
-    assert names["result"].transform.shape == (4, 4)
+    assert blocks(page, "python")
+    for block in blocks(page, "python"):
+        exec(block, names)
+        for result in [names["result"], *names.get("results", [])]:
+            np.testing.assert_allclose(result.transform, sample.truth, atol=0.02)
 
 
 def test_the_listed_defaults_are_the_defaults():
