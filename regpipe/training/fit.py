@@ -145,7 +145,7 @@ class Task(lightning.LightningModule):
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         if checkpoint["regpipe"]["format_version"] > FORMAT_VERSION:
             raise InputError(f"{CHECKPOINT}: written by a newer regpipe; upgrade to resume it")
-        if (before := checkpoint["regpipe"].get("processes", 1)) != self.trainer.world_size:
+        if (before := checkpoint["regpipe"]["processes"]) != self.trainer.world_size:
             raise InputError(f"{CHECKPOINT}: resume it on as many devices as before, {before}")
         self.history = checkpoint["regpipe"]["history"]
 
