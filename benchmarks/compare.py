@@ -19,16 +19,17 @@ from regpipe.datasets.fragments import read_fragment
 from regpipe.datasets.pair_lists import PairList
 from regpipe.dependencies import import_open3d
 from regpipe.errors import InputError, RegpipeError
-from regpipe.evaluation.features import common_voxel
 from regpipe.evaluation.scoring import missed, score
 from regpipe.evaluation.spreadsheet import write_text
 from regpipe.evaluation.summary import mean
-from regpipe.evaluation.tasks import Fragment, as_stored
+from regpipe.evaluation.tasks import as_stored
 from regpipe.io import atomic_path
 from regpipe.io.folders import make_folder
 from regpipe.jobs.provenance import library_versions, provenance
+from regpipe.jobs.tasks import Fragment
 from regpipe.pipeline.graph import Pipeline
-from regpipe.pipeline.runner import available_cores
+from regpipe.pipeline.scan import shared_voxel
+from regpipe.pipeline.search.runner import available_cores
 from regpipe.report.progress import track
 from regpipe.report.tables import cell, markdown_table
 
@@ -63,7 +64,9 @@ def _method(name: str, config: str | None) -> Method:
 def _peer_voxel(scene: PairList) -> float:
     if scene.is_log:
         return _INDOOR_VOXEL
-    return common_voxel(Pipeline().prepare(read_fragment(scene.file(n))).voxel for n in scene.names)
+    return shared_voxel(
+        [Pipeline().prepare(read_fragment(scene.file(n))).sizes for n in scene.names]
+    )
 
 
 def _scorable(scenes: list[PairList]) -> list[PairList]:

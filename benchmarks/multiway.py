@@ -22,8 +22,8 @@ from regpipe.datasets.fragments import numbered_files, read_fragment
 from regpipe.datasets.pair_lists import PairList
 from regpipe.dependencies import import_open3d
 from regpipe.evaluation.scoring import missed, score
-from regpipe.evaluation.tasks import Fragment
 from regpipe.geometry.transforms import invert
+from regpipe.jobs.tasks import Fragment
 from regpipe.report.progress import track
 
 _LEAST_OVERLAP = 0.3  # this and the pose graph's options are Open3D's reconstruction system's

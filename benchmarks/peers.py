@@ -6,7 +6,7 @@ import numpy as np
 
 from regpipe.dependencies import import_open3d, needs_extra
 from regpipe.geometry.transforms import rigid
-from regpipe.pipeline.runner import available_cores
+from regpipe.pipeline.search.runner import available_cores
 
 # KISS-Matcher and small_gicp have limits and tolerances in metres, so every scan is scaled to the
 # voxel size that they were given on 3DMatch.

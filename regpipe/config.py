@@ -35,6 +35,10 @@ def _convert(kind: Any, value: Any, key: str) -> Any:
         if not isinstance(value, list | tuple):
             raise ConfigError(f"{key} is {value!r}, but must be a list")
         return tuple(_convert(options[0], item, key) for item in value)
+    if origin is dict:
+        if not isinstance(value, Mapping):
+            raise ConfigError(f"{key} is {value!r}, but must be a mapping")
+        return dict(value)
     if kind is float and not isinstance(value, bool):
         try:
             return float(value)  # YAML reads 1e-3 as text.

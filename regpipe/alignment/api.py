@@ -9,14 +9,14 @@ from typing import Any
 from regpipe.alignment.inputs import find_scans, is_path
 from regpipe.alignment.procedure import align_scans
 from regpipe.alignment.result import Alignment
-from regpipe.alignment.stored import load_described
 from regpipe.api import pipeline_config
 from regpipe.errors import ConfigError, InputError
 from regpipe.io.atomic import PathLike
 from regpipe.jobs.batch import Batch, Track, untracked
+from regpipe.jobs.cache import held
 from regpipe.jobs.workers import DaskWorkers, LocalWorkers, ThreadWorkers, Workers
 from regpipe.pipeline.config import PipelineConfig
-from regpipe.pipeline.runner import available_cores
+from regpipe.pipeline.search.runner import available_cores
 
 
 def _workers(config: PipelineConfig, processes: int | None, cluster: str | None) -> Workers:
@@ -52,6 +52,6 @@ def align(
     settings = pipeline_config(**options)
     with ExitStack() as stack:
         folder = Path(cache or stack.enter_context(TemporaryDirectory(prefix="regpipe-")))
-        stack.callback(load_described.cache_clear)
+        stack.callback(held.cache_clear)
         pool = stack.enter_context(closing(_workers(settings, workers, cluster)))
         return align_scans(sources, Batch(settings, folder, pool, track))

@@ -9,11 +9,11 @@ import numpy as np
 from regpipe.alignment.sketch import Poses, Sketch
 from regpipe.alignment.tasks import Check, DescribeScan, Search
 from regpipe.errors import RegpipeError
-from regpipe.evaluation.tasks import Record
 from regpipe.geometry.transforms import invert, rigid, rms_distance
 from regpipe.jobs.batch import Batch
+from regpipe.jobs.tasks import Record
 from regpipe.pipeline.result import Verdict
-from regpipe.pipeline.search import SAME_POSE
+from regpipe.pipeline.search.pair import SAME_POSE
 
 Pair = tuple[int, int]  # source and target
 

@@ -12,10 +12,10 @@ from regpipe.alignment.inputs import is_path
 from regpipe.alignment.sketch import Sketch
 from regpipe.alignment.tasks import DescribeScan
 from regpipe.errors import InputError
-from regpipe.evaluation.tasks import Fragment, Record, Survey
 from regpipe.io import load_scan, write_points
 from regpipe.jobs.batch import Batch
-from regpipe.pipeline.scan import Scan, shared_voxel
+from regpipe.jobs.tasks import Fragment, Record, Survey
+from regpipe.pipeline.scan import shared_voxel
 
 _LARGEST_RATIO = 12.0  # of a scan's own voxel to the typical one: 150 times the area
 
@@ -53,13 +53,6 @@ def _checked(record: Record, fragment: Fragment) -> Record:
     return record
 
 
-def _set_voxel(voxels: np.ndarray, finest: np.ndarray) -> float:
-    """That of the pair of scans in the middle, which most of the others are dense enough for."""
-    spacing = np.quantile(finest, 0.75, method="higher")
-    low, high = (np.quantile(voxels, 0.5, method=way) for way in ("lower", "higher"))
-    return shared_voxel(*(Scan(np.empty((0, 3)), np.zeros(3), v, spacing) for v in (low, high)))
-
-
 def survey(batch: Batch, sources: Sequence[Any], names: Sequence[str]) -> Surveyed:
     fragments = [_fragment(batch, *given) for given in zip(sources, names, strict=True)]
     records = list(map(_checked, batch.run("Reading", list(map(Survey, fragments))), fragments))
@@ -69,7 +62,7 @@ def survey(batch: Batch, sources: Sequence[Any], names: Sequence[str]) -> Survey
     # The typical scan is the median of the most scans that are alike in size.
     alike = np.abs(np.log(voxels[:, None] / voxels)) < np.log(_LARGEST_RATIO)
     most = alike[alike.sum(axis=1).argmax()]
-    voxel = batch.job.config.voxel_size or _set_voxel(voxels[most], finest[most])
+    voxel = batch.job.config.voxel_size or shared_voxel(np.c_[voxels, finest][most].tolist())
     return Surveyed(fragments, middles, voxels / np.median(voxels[most]), float(voxel))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from regpipe.alignment.links import Link
 from regpipe.alignment.sketch import Poses
 from regpipe.dependencies import import_open3d
-from regpipe.pipeline.open3d_state import open3d_call
+from regpipe.open3d_state import open3d_call
 
 _DAMPING = 1e-3  # holds the directions in which a link can slide
 

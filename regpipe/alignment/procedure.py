@@ -16,8 +16,8 @@ from regpipe.alignment.links import LinkBook, between
 from regpipe.alignment.members import Member, describe, survey
 from regpipe.alignment.reasons import size_hint, why_apart
 from regpipe.alignment.result import Alignment, PairOutcome, Placement
-from regpipe.geometry.transforms import rigid
 from regpipe.jobs.batch import Batch
+from regpipe.pipeline.frame import Frame
 
 _Placed = tuple[int, np.ndarray, str]  # a scan's group, its pose there, and why it is apart
 
@@ -38,9 +38,8 @@ def _in_file_frames(pose: np.ndarray, source: Member, target: Member, voxel: flo
     """From a pose in voxels between two scans' middles."""
     if source is target:
         return np.eye(4)
-    rotation = pose[:3, :3]
-    shift = target.sketch.middle + pose[:3, 3] - rotation @ source.sketch.middle
-    return rigid(rotation, voxel * shift)
+    own, other = (Frame(member.sketch.middle * voxel, voxel) for member in (source, target))
+    return own.transform(pose, other)
 
 
 def _grouped(

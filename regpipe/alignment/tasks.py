@@ -1,104 +1,102 @@
-"""What workers do for an alignment. Lengths are in voxels from each scan's middle."""
+"""What workers do for an alignment. Poses are between the scans' working frames."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from regpipe.alignment.stored import load_described, save_described
-from regpipe.evaluation.tasks import Fragment, Job, Record, prepare
+from regpipe.errors import InputError
 from regpipe.geometry.transforms import invert
-from regpipe.pipeline import per_scan, residuals
-from regpipe.pipeline.config import choose_stages
-from regpipe.pipeline.refine import approach
-from regpipe.pipeline.runner import Runner
-from regpipe.pipeline.search import solve
+from regpipe.jobs.cache import Held, held
+from regpipe.jobs.tasks import Fragment, Job, Record
+from regpipe.pipeline.frame import Prior
+from regpipe.pipeline.graph import Pipeline
+from regpipe.pipeline.scan import Scan
+from regpipe.pipeline.search.runner import Runner
+from regpipe.pipeline.verdict.residuals import measure
 from regpipe.pipeline.verify import Candidate
 from regpipe.pipeline.view import View
 
-
-class _Staged(ABC):
-    """A task that calls the pipeline's stages. Its record has the time that each took."""
-
-    def run(self, job: Job) -> Record:
-        with Runner(job.config, choose_stages(job.config, {})) as runner:
-            return self._run(job, runner) | {"stage_seconds": runner.seconds}
-
-    @abstractmethod
-    def _run(self, job: Job, runner: Runner) -> Record: ...
+_DRIFT = 6.0  # voxels that a pose may be off, where other pairs predict it
 
 
 @dataclass(frozen=True)
-class DescribeScan(_Staged):
+class DescribeScan:
     """Leaves the scan in the cache, with every round's keypoints, unless it is too small."""
 
     fragment: Fragment
     voxel: float
 
-    def _run(self, job: Job, runner: Runner) -> Record:
-        scan = per_scan.start(runner, prepare(job, self.fragment).scan, self.voxel)
-        if len(scan.cloud.surface.points) < per_scan.FEWEST_CELLS:
-            return {}
-        for number in range(len(job.config.rounds)):
-            per_scan.advance(runner, [scan], number)
-        save_described(job.file(self, ".npz"), scan)
-        return {}
+    def pipeline(self, job: Job) -> Pipeline:
+        return Pipeline(replace(job.config, voxel_size=self.voxel))
 
-    def load(self, job: Job) -> per_scan.Progress:
-        return load_described(job.file(self, ".npz"))
+    def run(self, job: Job) -> Record:
+        pipeline, scan = self.pipeline(job), self.fragment.prepare(job).scan
+        with pipeline.runner() as runner, suppress(InputError):
+            pipeline.save(runner, scan, job.file(self, ".npz"), job.key)
+        return {"stage_seconds": runner.seconds}
+
+    def load(self, job: Job) -> Scan:
+        path = job.file(self, ".npz")
+        return held(path, lambda: Held(self.pipeline(job).load(path))).scan
 
     def view(self, job: Job) -> View:
-        return self.load(job).view(len(job.config.rounds) - 1)
-
-
-def _likeliest(runner: Runner, source: View, target: View, poses: list[np.ndarray]) -> Candidate:
-    matches = runner.stage("match", source.features, target.features)
-    checked: list[Candidate] = runner.stage("verify", source, target, matches, poses)
-    return max(checked, key=lambda candidate: candidate.log_odds)
-
-
-def _link(runner: Runner, source: View, target: View, pose: np.ndarray, best: Candidate) -> Record:
-    # The pair is turned round, since Open3D wants an edge's information in the source's frame.
-    surfaces = target.surface, source.surface
-    fit = runner.timed("verify", residuals.measure, *surfaces, invert(pose), 1.0, np.zeros(3))
-    return {
-        "pose": pose.tolist(),
-        "log_odds": best.log_odds,
-        "overlap": best.overlap,
-        "rmse": fit.rmse,
-        "shared_points": fit.overlap * len(target.surface.points),
-        "information": fit.information.tolist(),
-    }
+        pipeline, rounds = self.pipeline(job), len(job.config.rounds)
+        with pipeline.runner() as runner:
+            return pipeline.level(runner, self.load(job), rounds).view(rounds - 1)
 
 
 @dataclass(frozen=True)
-class Search(_Staged):
+class _PairTask(ABC):
+    source: DescribeScan
+    target: DescribeScan
+    start: tuple[float, ...]
+
+    @abstractmethod
+    def _find(
+        self, pipeline: Pipeline, runner: Runner, source: Scan, target: Scan, start: np.ndarray
+    ) -> tuple[Candidate, Record]: ...
+
+    def run(self, job: Job) -> Record:
+        pipeline = self.source.pipeline(job)
+        source, target = self.source.load(job), self.target.load(job)
+        own, other = source.frame(self.source.voxel), target.frame(self.source.voxel)
+        start = own.transform(np.reshape(self.start, (4, 4)), other)
+        with pipeline.runner() as runner:
+            best, record = self._find(pipeline, runner, source, target, start)
+            # Turned round, since Open3D wants an edge's information in the source's frame.
+            surfaces = [pipeline.level(runner, scan, 0).cloud.surface for scan in (target, source)]
+            fit = runner.timed("verify", measure, *surfaces, invert(best.pose))
+        return record | {
+            "pose": best.pose.tolist(),
+            "log_odds": best.log_odds,
+            "overlap": best.overlap,
+            "rmse": fit.rmse,
+            "shared_points": fit.overlap * len(surfaces[0].points),
+            "information": fit.information.tolist(),
+            "stage_seconds": runner.seconds,
+        }
+
+
+@dataclass(frozen=True)
+class Search(_PairTask):
     """Register a pair as `regpipe register` does. `start` is the pose that the scans came in."""
 
-    source: DescribeScan
-    target: DescribeScan
-    start: tuple[float, ...]
-
-    def _run(self, job: Job, runner: Runner) -> Record:
-        start = np.reshape(self.start, (4, 4))
-        found = solve(runner, self.source.load(job), self.target.load(job), start, True)
-        views = self.source.view(job), self.target.view(job)
+    def _find(
+        self, pipeline: Pipeline, runner: Runner, source: Scan, target: Scan, start: np.ndarray
+    ) -> tuple[Candidate, Record]:
+        found = pipeline.solve(runner, source, target, Prior(start))
         # The search stops as soon as it is sure. Links are compared on all keypoints.
-        best = _likeliest(runner, *views, [found.pose])
-        return _link(runner, *views, found.pose, best) | found.judgement._asdict()
+        best = pipeline.assess(runner, source, target, Prior(found.transform))
+        return best, found.judgement._asdict()
 
 
 @dataclass(frozen=True)
-class Check(_Staged):
+class Check(_PairTask):
     """Refine and judge the pose that other pairs predict for this one."""
 
-    source: DescribeScan
-    target: DescribeScan
-    start: tuple[float, ...]
-
-    def _run(self, job: Job, runner: Runner) -> Record:
-        views = self.source.view(job), self.target.view(job)
-        near = runner.timed("refine", approach, *views, np.reshape(self.start, (4, 4)))[:2]
-        best = _likeliest(runner, *views, runner.stage("refine", *views, near, False))
-        (pose,) = runner.stage("refine", *views, [best.pose], True)
-        return _link(runner, *views, pose, best)
+    def _find(
+        self, pipeline: Pipeline, runner: Runner, source: Scan, target: Scan, start: np.ndarray
+    ) -> tuple[Candidate, Record]:
+        return pipeline.assess(runner, source, target, Prior(start, _DRIFT)), {}

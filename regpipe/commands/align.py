@@ -85,7 +85,7 @@ def _run(scans: list[Path], cache: Path | None, workers: int | None, **options: 
     start_quickly()
     from regpipe.alignment import api
     from regpipe.alignment.cache import user_cache
-    from regpipe.pipeline.runner import available_cores
+    from regpipe.pipeline.search.runner import available_cores
     from regpipe.report.progress import track
 
     # Dask logs a page of tracebacks for a lost scheduler, which gets one line here.

@@ -122,7 +122,7 @@ def _run(
     from regpipe.jobs import provenance
     from regpipe.jobs.batch import Batch
     from regpipe.jobs.workers import DaskWorkers, LocalWorkers
-    from regpipe.pipeline.runner import available_cores
+    from regpipe.pipeline.search.runner import available_cores
     from regpipe.report.progress import track
     from regpipe.report.recall_plots import save_recall_plots
     from regpipe.report.tables import summary_text

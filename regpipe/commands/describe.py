@@ -46,18 +46,19 @@ def describe(
 
     from regpipe.api import pipeline_config
     from regpipe.datasets.fragments import read_fragment
-    from regpipe.evaluation.features import common_voxel, save_features
     from regpipe.io import check_destination
     from regpipe.io.folders import make_folder
     from regpipe.jobs.provenance import pipeline_key
     from regpipe.pipeline.graph import Pipeline
+    from regpipe.pipeline.scan import shared_voxel
+    from regpipe.pipeline.stored import save_features
 
     config = pipeline_config(**options)
     pipeline, key = Pipeline(config), pipeline_key(config)
     sources = destinations(files, output, ".npz")
     # A first pass reads every file, so that a bad one is named before anything is written.
-    voxels = [pipeline.prepare(read_fragment(file)).voxel for file in sources.values()]
-    voxel = config.voxel_size or common_voxel(voxels)
+    sizes = [pipeline.prepare(read_fragment(file)).sizes for file in sources.values()]
+    voxel = config.voxel_size or shared_voxel(sizes)
     for path in sources:
         check_destination(make_folder(path.parent) / path.name, files)
     written = []

@@ -1,26 +1,14 @@
 """The files that data sets keep their fragments in."""
 
 import re
-import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
 from regpipe.datasets.pickles import read_pickled_array
-from regpipe.errors import InputError
 from regpipe.io import load_scan
-from regpipe.io.formats import naming
-
-
-def read_arrays(path: Path, *names: str) -> list[np.ndarray]:
-    """Arrays from an .npz file, which may hold no pickles."""
-    with naming(path), path.open("rb") as stream:
-        try:
-            with np.lib.npyio.NpzFile(stream, allow_pickle=False) as stored:
-                return [stored[name] for name in names]
-        except (KeyError, ValueError, EOFError, zipfile.BadZipFile) as error:
-            raise InputError(f"is cut off, or lacks the plain array {', '.join(names)}") from error
+from regpipe.io.npz import read_arrays
 
 
 def read_fragment(path: Path) -> np.ndarray:

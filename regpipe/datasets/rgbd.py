@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.markup import escape
 from rich.progress import track
 
-from regpipe.datasets.fragments import read_arrays, read_numbered
+from regpipe.datasets.fragments import read_numbered
 from regpipe.datasets.overlaps import overlapping_pairs
 from regpipe.datasets.scenes import Scene
 from regpipe.errors import InputError
@@ -22,6 +22,7 @@ from regpipe.geometry.voxels import voxel_means
 from regpipe.io import atomic_path, read_matrix
 from regpipe.io.folders import make_folder
 from regpipe.io.formats import naming
+from regpipe.io.npz import read_arrays
 
 FORMAT_VERSION = 1
 FRAMES = 50  # a fragment

@@ -13,9 +13,10 @@ from regpipe.datasets.pair_lists import ListedPair, PairList
 from regpipe.errors import InputError
 from regpipe.evaluation import scoring
 from regpipe.evaluation.feature_match import match_pairs
-from regpipe.evaluation.tasks import DISTANCE_FACTORS, Fragment, Record, Register
+from regpipe.evaluation.tasks import DISTANCE_FACTORS, Register
 from regpipe.io.matrix import check_matrix
 from regpipe.jobs.batch import Batch
+from regpipe.jobs.tasks import Fragment, Record
 
 _HELD_SCANS = 8
 

@@ -6,9 +6,10 @@ import numpy as np
 
 from regpipe.datasets.pair_lists import ListedPair, PairList
 from regpipe.evaluation import metrics
-from regpipe.evaluation.features import common_voxel
-from regpipe.evaluation.tasks import Describe, Fragment, Match, Record, Survey
+from regpipe.evaluation.tasks import Describe, Match
 from regpipe.jobs.batch import Batch
+from regpipe.jobs.tasks import Fragment, Record, Survey
+from regpipe.pipeline.scan import shared_voxel
 
 _INLIER_VOXELS = 2  # for lists, whose units are unknown. At 3DMatch's 5 cm it is the protocol's.
 
@@ -20,13 +21,13 @@ def _scene_voxels(batch: Batch, fragments: Fragments) -> dict[PairList, float]:
     if voxel := batch.job.config.voxel_size:
         return dict.fromkeys(fragments, voxel)
     surveys = [(scene, Survey(one)) for scene, own in fragments.items() for one in own.values()]
-    voxels: dict[PairList, list[float]] = {scene: [] for scene in fragments}
+    voxels: dict[PairList, list[tuple[float, float]]] = {scene: [] for scene in fragments}
     records = batch.run("Measuring", [task for _, task in surveys])
     for (scene, _), record in zip(surveys, records, strict=True):
         if "error" not in record:
-            voxels[scene].append(record["voxel"])
+            voxels[scene].append((record["voxel"], record["finest"]))
     # Where no fragment can be read, any size will do: describing reports the cause.
-    return {scene: common_voxel(own or [1.0]) for scene, own in voxels.items()}
+    return {scene: shared_voxel(own) if own else 1.0 for scene, own in voxels.items()}
 
 
 def match_pairs(

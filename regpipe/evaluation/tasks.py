@@ -1,66 +1,17 @@
-"""The units of work that workers run. A task's repr holds all that its result depends on."""
+"""What workers do for a benchmark."""
 
-import threading
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from dataclasses import dataclass
 
 import numpy as np
-from cachetools import LRUCache
 
-from regpipe.datasets.fragments import read_arrays, read_fragment
 from regpipe.evaluation import metrics
-from regpipe.evaluation.features import save_features
-from regpipe.geometry.transforms import invert, random_pose, transform_points
-from regpipe.geometry.voxels import middle_and_reach
-from regpipe.jobs.provenance import file_hash, text_hash
-from regpipe.pipeline.config import PipelineConfig
+from regpipe.geometry.transforms import invert, transform_points
+from regpipe.io.npz import read_arrays
+from regpipe.jobs.tasks import Fragment, Job, Record
 from regpipe.pipeline.graph import Pipeline
-from regpipe.pipeline.scan import Scan
+from regpipe.pipeline.stored import save_features
 
-FORMAT_VERSION = 1
 DISTANCE_FACTORS = np.arange(1, 21) / 10  # of the inlier distance, for the recall's curve
-_SHIFT = 2.0  # along each axis at most, in a scan's median distances from its middle
-_MEMORY = 500e6  # bytes of scans that a worker keeps
-_DESCRIBED = 6e6  # bytes that a scan's descriptors add
-
-Record = dict[str, Any]  # JSON
-
-
-@dataclass(frozen=True)
-class Job:
-    """What the tasks of one batch share."""
-
-    config: PipelineConfig
-    key: str  # the config's `pipeline_key`
-    cache: Path
-
-    def file(self, task: object, suffix: str) -> Path:
-        return self.cache / self.key / f"{text_hash((FORMAT_VERSION, task))}{suffix}"
-
-
-class Task(Protocol):
-    def run(self, job: Job) -> Record: ...
-
-
-@dataclass(frozen=True)
-class Fragment:
-    path: Path = field(repr=False)
-    content: str
-    seed: int | None  # of its random pose; None leaves it as stored
-
-    @classmethod
-    def of(cls, path: Path, seed: int | None = None) -> "Fragment":
-        return cls(path.absolute(), file_hash(path), seed)
-
-    def load(self) -> tuple[np.ndarray, np.ndarray]:
-        """The points that a method gets, and the pose that took them there from the file's."""
-        points = read_fragment(self.path)
-        if self.seed is None:
-            return points, np.eye(4)
-        rng = np.random.default_rng([self.seed, int(self.content, 16)])
-        pose = random_pose(rng, _SHIFT * middle_and_reach(points)[1])
-        return transform_points(pose, points), pose
 
 
 def as_stored(
@@ -70,49 +21,16 @@ def as_stored(
     return invert(target_pose) @ transform @ source_pose
 
 
-class _Prepared(NamedTuple):
-    scan: Scan
-    pose: np.ndarray
-
-
-class _Recent(threading.local):
-    """Scans keep their descriptors. Describing changes a scan, so threads do not share them."""
-
-    def __init__(self) -> None:
-        self.scans: LRUCache[tuple[str, Fragment], _Prepared] = LRUCache(
-            _MEMORY, lambda held: min(held.scan.points.nbytes + _DESCRIBED, _MEMORY)
-        )
-
-
-_RECENT = _Recent()
-
-
-def prepare(job: Job, fragment: Fragment) -> _Prepared:
-    if (job.key, fragment) not in _RECENT.scans:
-        points, pose = fragment.load()
-        _RECENT.scans[job.key, fragment] = _Prepared(Pipeline(job.config).prepare(points), pose)
-    return _RECENT.scans[job.key, fragment]
-
-
 @dataclass(frozen=True)
 class Register:
     source: Fragment
     target: Fragment
 
     def run(self, job: Job) -> Record:
-        source, target = prepare(job, self.source), prepare(job, self.target)
+        source, target = self.source.prepare(job), self.target.prepare(job)
         result = Pipeline(job.config).register(source.scan, target.scan)
         transform = as_stored(result.transform, source.pose, target.pose)
         return result.to_json() | {"transform": transform.tolist()}
-
-
-@dataclass(frozen=True)
-class Survey:
-    fragment: Fragment
-
-    def run(self, job: Job) -> Record:
-        scan = prepare(job, self.fragment).scan
-        return {"voxel": scan.voxel, "finest": scan.finest_voxel, "middle": scan.middle.tolist()}
 
 
 @dataclass(frozen=True)
@@ -124,7 +42,7 @@ class Describe:
     voxel: float
 
     def run(self, job: Job) -> Record:
-        scan, pose = prepare(job, self.fragment)
+        scan, pose = self.fragment.prepare(job)
         features = Pipeline(job.config).describe(scan, self.count, self.voxel)
         stored = features._replace(
             keypoints=transform_points(invert(pose), features.keypoints),

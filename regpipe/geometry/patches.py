@@ -42,10 +42,14 @@ class PatchConfig:
 
 
 class Patches(NamedTuple):
-    """B patches with M anchors of k edges, in units of the patch radius."""
+    """B patches with M anchors of k edges, scaled as the network reads them.
 
-    anchors: np.ndarray  # (B, M, F): radius, height and the normal's products; or x, y, z
-    edges: np.ndarray  # (3, k, B, M)
+    With r and z in patch radii, an anchor is 3r - 2 (from -2 to 1), 4z (from -4 to 4), and five
+    products of its normal's parts. In DIP's frame it is x, y and z, in patch radii.
+    """
+
+    anchors: np.ndarray  # (B, M, F)
+    edges: np.ndarray  # (3, k, B, M), in fifths of the patch radius
     azimuths: np.ndarray  # (B, M) radians about the axis
 
 

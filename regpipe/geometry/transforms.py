@@ -37,13 +37,6 @@ def invert(matrix: np.ndarray) -> np.ndarray:
     return rigid(matrix[:3, :3].T, -matrix[:3, 3] @ matrix[:3, :3])
 
 
-def fit_rigid(sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """The transform that brings (N, 3) points closest to their partners (Kabsch)."""
-    start, end = sources.mean(axis=0), targets.mean(axis=0)
-    rotation = nearest_rotation((targets - end).T @ (sources - start))
-    return rigid(rotation, end - rotation @ start)
-
-
 def nearest_rotation(matrix: np.ndarray) -> np.ndarray:
     left, _, right = np.linalg.svd(matrix)
     left[:, 2] *= np.sign(np.linalg.det(left @ right))

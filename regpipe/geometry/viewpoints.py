@@ -16,6 +16,7 @@ _SAMPLE = 1200
 _DISTANCES = (0.25, 0.8, 1.8, 3.5)  # from the scan's centre, in its RMS radius
 _HIDDEN_COST = 1.0
 _MAX_SIDE = 256
+_MANY_SIDED = 0.22  # the share of a scan that its viewpoint may hide
 
 
 class Viewpoints(NamedTuple):
@@ -30,6 +31,11 @@ class DepthMap(NamedTuple):
     ranges: np.ndarray  # (side * side,) float32; infinite where nothing was seen
     side: int
     hidden: float  # the share of the scan that lies well behind the rest
+
+    @property
+    def is_many_sided(self) -> bool:
+        """Whether no one place sees the scan, as with a map or a model."""
+        return self.hidden > _MANY_SIDED
 
 
 def _sphere(count: int) -> np.ndarray:

@@ -1,13 +1,18 @@
 """From whatever a caller passes to the points that registration works on."""
 
 import os
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from regpipe.errors import InputError
-from regpipe.io.cloud import Cloud, Lists, finite_rows
+from regpipe.io.cloud import Cloud, Fields, Lists, finite_rows
+from regpipe.io.contents import Contents
 from regpipe.io.degrees import check_not_degrees
+from regpipe.io.fields import COLOURS, NORMALS
 from regpipe.io.formats import naming, read_cloud
 from regpipe.io.surface import check_faces, sample_surface
 
@@ -20,15 +25,24 @@ def load_scan(source: Any, name: str = "scan") -> np.ndarray:
     `source` is a path, an array, a list, a torch tensor, or an Open3D cloud or mesh. Messages
     start with the path, or else with `name`. The result may share memory with `source`.
     """
-    cloud = None
+    return load_contents(source, name).points
+
+
+def _read_fields(path: Path | None) -> Fields:
+    return read_cloud(path).fields if path else {}
+
+
+def load_contents(source: Any, name: str = "scan") -> Contents:
+    """The points of `load_scan`, with all else that `source` knows."""
+    cloud, path = None, None
     if isinstance(source, str | os.PathLike):
         cloud, name = read_cloud(source, fields=False), os.fspath(source)
+        path = Path(name).absolute()
     with naming(name):
         cloud = cloud or _from_object(source)
         check_not_degrees(cloud.points, cloud.crs)
-        if cloud.faces is not None:
-            cloud.points = sample_surface(cloud.points, cloud.faces)
-        points = finite_rows(cloud.points)
+        points = cloud.points if cloud.faces is None else sample_surface(cloud.points, cloud.faces)
+        points = finite_rows(points)
         if len(points) < MIN_POINTS:
             raise InputError(
                 f"has too few points to align: {len(points)} with finite coordinates, "
@@ -36,13 +50,22 @@ def load_scan(source: Any, name: str = "scan") -> np.ndarray:
             )
         if all((part == points[0]).all() for part in (points[:1000], points)):
             raise InputError(f"all {len(points):,} points are equal")
-    return points
+    return Contents(points, cloud, partial(_read_fields, path))
+
+
+def _object_fields(source: Any) -> Fields:
+    """The colours and normals of an Open3D cloud."""
+    fields: Fields = {}
+    for attribute, names in (("colors", COLOURS), ("normals", NORMALS)):
+        if hasattr(source, f"has_{attribute}") and getattr(source, f"has_{attribute}")():
+            fields |= zip(names, np.asarray(getattr(source, attribute)).T, strict=True)
+    return fields
 
 
 def _from_object(source: Any) -> Cloud:
     if isinstance(source, Cloud):
-        return Cloud(_as_points(source.points), faces=source.faces, crs=source.crs)
-    corners = None
+        return replace(source, points=_as_points(source.points))
+    corners, fields = None, _object_fields(source)
     if hasattr(source, "to_legacy"):  # Open3D's tensor geometry
         is_mesh = hasattr(source, "triangle")
         attributes = source.vertex if is_mesh else source.point
@@ -53,7 +76,7 @@ def _from_object(source: Any) -> Cloud:
         source, corners = source.vertices, getattr(source, "faces", source.triangles)
     elif hasattr(source, "points"):
         source = source.points
-    cloud = Cloud(_as_points(source))
+    cloud = Cloud(_as_points(source), fields)
     if corners is not None:
         cloud.faces = Lists.from_rows(_as_array(corners))
         check_faces(cloud.faces, len(cloud.points))

@@ -48,12 +48,14 @@ def _area_vectors(points: np.ndarray, corners: np.ndarray) -> np.ndarray:
     return np.cross(second - first, third - first)
 
 
-def sample_surface(points: np.ndarray, faces: Lists) -> np.ndarray:
-    """Points spread evenly by area, the same ones every time.
+def sample_surface(
+    points: np.ndarray, faces: Lists, values: np.ndarray | None = None
+) -> np.ndarray:
+    """Points spread evenly by area, the same ones every time; or the vertices' `values` there.
 
     The vertices are returned if the faces have no area, or leave most vertices unused.
     """
-    corners = triangles(points, faces)
+    corners, values = triangles(points, faces), points if values is None else values
     is_used = np.zeros(len(points), bool)
     is_used[corners] = True
     parts = np.array_split(corners, len(corners) // 2**16 + 1)  # bounds the memory
@@ -61,10 +63,10 @@ def sample_surface(points: np.ndarray, faces: Lists) -> np.ndarray:
         areas = np.concatenate([np.linalg.norm(_area_vectors(points, p), axis=1) for p in parts])
     cumulative = np.cumsum(np.nan_to_num(areas, posinf=0))
     if not len(corners) or is_used.mean() < 0.5 or not cumulative[-1] > 0:
-        return points
+        return values
 
     count = int(np.clip(len(points), MIN_SAMPLES, MAX_SAMPLES))
     chosen = np.searchsorted(cumulative, (np.arange(count) + 0.5) * (cumulative[-1] / count))
-    first, second, third = (points.take(column, axis=0) for column in corners[chosen].T)
+    first, second, third = (values.take(column, axis=0) for column in corners[chosen].T)
     along, across = np.random.default_rng(0).random((2, count, 1))
     return first + np.sqrt(along) * (second - first + across * (third - second))

@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from regpipe.evaluation.tasks import Job, Record, Task
 from regpipe.io import atomic_path
 from regpipe.io.folders import make_folder
 from regpipe.jobs.provenance import pipeline_key
+from regpipe.jobs.tasks import Job, Record, Task
 from regpipe.jobs.workers import Workers
 from regpipe.pipeline.config import PipelineConfig
 

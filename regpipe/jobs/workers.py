@@ -13,8 +13,8 @@ from typing import Protocol
 
 from regpipe.dependencies import needs_extra
 from regpipe.errors import ConfigError, DependencyError, InputError, OutputError
-from regpipe.evaluation.tasks import Job, Record, Task
 from regpipe.jobs.provenance import pipeline_key
+from regpipe.jobs.tasks import Job, Record, Task
 
 _DIED = {"error": "its worker died each time; it may have run out of memory"}
 _ATTEMPTS = 2

@@ -1,2 +1,2 @@
-"""The stage graph. Per-scan stages (downsample, keypoints, patches, describe) feed per-pair ones
-(match, estimate, refine, verify). Each stage is a module of that name."""
+"""The stage graph, which `graph.py` runs. Each stage is a module of its name: downsample,
+keypoints, patches and describe for a scan, then match, estimate, refine and verify for a pair."""

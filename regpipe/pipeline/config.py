@@ -1,8 +1,10 @@
 """The pipeline's settings, and the function that each stage's `method` names."""
 
 import pkgutil
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -29,6 +31,7 @@ from regpipe.pipeline.match import MatchConfig, Matches
 from regpipe.pipeline.patches import Neighbourhoods, PatchesConfig
 from regpipe.pipeline.refine import RefineConfig
 from regpipe.pipeline.scan import Scan
+from regpipe.pipeline.stage import StageConfig
 from regpipe.pipeline.verify import Candidate, VerifyConfig
 from regpipe.pipeline.view import View
 
@@ -82,12 +85,17 @@ class Stages(NamedTuple):
     verify: Callable[[View, View, Matches, Poses, VerifyConfig], list[Candidate]]
 
 
-def _function(stage: str, method: str, built_in: dict[str, Any]) -> Any:
+def _function(stage: str, config: StageConfig, built_in: dict[str, Any]) -> Any:
+    method = config.method
     if method in built_in:
+        if config.settings:
+            raise ConfigError(f"{stage}.settings are for a custom method, and '{method}' is not")
         return built_in[method]
     if ":" not in method:
         nearest = nearest_name(method, built_in)
         raise ConfigError(f"unknown {stage}.method '{method}'; did you mean '{nearest}'?")
+    if str(Path.cwd()) not in sys.path:  # Last, so that a stray file there shadows no library.
+        sys.path.append(str(Path.cwd()))
     try:
         return pkgutil.resolve_name(method)
     except (ImportError, AttributeError, ValueError) as error:
@@ -102,6 +110,6 @@ def choose_stages(config: PipelineConfig, functions: dict[str, Any]) -> Stages:
         )
     modules = downsample, keypoints, patches, describe, match, estimate, refine, verify
     return Stages._make(
-        functions.get(name) or _function(name, getattr(config, name).method, module.METHODS)
+        functions.get(name) or _function(name, getattr(config, name), module.METHODS)
         for name, module in zip(Stages._fields, modules, strict=True)
     )

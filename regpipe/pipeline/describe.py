@@ -10,14 +10,15 @@ from regpipe.dependencies import import_open3d
 from regpipe.geometry.grid import nearest
 from regpipe.geometry.patches import PatchConfig
 from regpipe.models.runtime import load_network
-from regpipe.pipeline.open3d_state import open3d_call
+from regpipe.open3d_state import open3d_call
 from regpipe.pipeline.patches import Neighbourhoods
+from regpipe.pipeline.stage import StageConfig
 
 _FPFH_RADIUS = 5.0  # voxels, as Open3D's tutorial has it
 
 
 @dataclass(frozen=True)
-class DescribeConfig:
+class DescribeConfig(StageConfig):
     method: str = "point-tnt"
     weights: str | None = None  # the shipped ones if unset
     device: Literal["cpu", "cuda"] = "cpu"

@@ -10,13 +10,14 @@ from regpipe.geometry.grid import Grid, build_grid
 from regpipe.geometry.surface import Surface, build_surface
 from regpipe.geometry.voxels import voxel_means
 from regpipe.pipeline.scan import Scan
+from regpipe.pipeline.stage import StageConfig
 
 DETAIL_SCALE = 2.0  # units of the detail grid to a voxel
 _DETAIL_CELLS = 4  # along a voxel's edge
 
 
 @dataclass(frozen=True)
-class DownsampleConfig:
+class DownsampleConfig(StageConfig):
     method: str = "voxels"
     cells: int = 5000  # that a scan should fill, where no voxel size is given
 

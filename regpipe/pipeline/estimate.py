@@ -5,27 +5,35 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from regpipe.config import require_positive
 from regpipe.dependencies import import_open3d
 from regpipe.geometry.jit import kernel
 from regpipe.geometry.transforms import nearest_rotation, rigid, transform_points
+from regpipe.open3d_state import open3d_call
 from regpipe.pipeline.match import Matches
-from regpipe.pipeline.open3d_state import open3d_call
+from regpipe.pipeline.stage import StageConfig
 
 INLIER_DISTANCE = 3.0  # voxels
-_SAME_LENGTH = 2.5  # voxels
 _SAME_TURN = 1 + 2 * math.cos(math.radians(40))  # the trace of two rotations' difference
-_GROUP = 40
 _RANSAC_GROUP = 6  # a smaller group has nothing to outvote an outlier with
+_CORE = 0.4  # of the best partner's agreement with the others: what a group's member needs
+_EXPLAINED = 1.5 * INLIER_DISTANCE  # voxels: a match this close to a pose leads no further group
 _AXIS_LEVER = 30.0  # voxels squared: how much a match's own rotation counts beside its position
 
 
 @dataclass(frozen=True)
-class EstimateConfig:
+class EstimateConfig(StageConfig):
     method: str = "consistency"
+    same_length: float = 2.5  # voxels that two matches may stretch: keypoints never coincide
+    group: int = 40  # matches that RANSAC gets: its cost grows with them
+    iterations: int = 30  # of RANSAC on a group, in which most matches are right
+
+    def __post_init__(self) -> None:
+        require_positive(self, "same_length", "group", "iterations")
 
 
 @kernel
-def _compatible(rows: np.ndarray, turned: bool, graph: np.ndarray) -> None:
+def _compatible(rows: np.ndarray, turned: bool, same_length: float, graph: np.ndarray) -> None:
     """Mark the pairs of matches that one rigid motion could explain.
 
     `rows` is (15, K): source, target, then the rotation; or, unless `turned`, both axes.
@@ -54,10 +62,10 @@ def _compatible(rows: np.ndarray, turned: bool, graph: np.ndarray) -> None:
             )
             agree = posed if turned else abs(first - second) < np.float32(0.25)
             apart = min(before, after) > np.float32(0.5)  # a keypoint cannot vouch for itself
-            graph[a, b] = agree & apart & (abs(before - after) < np.float32(_SAME_LENGTH))
+            graph[a, b] = agree & apart & (abs(before - after) < np.float32(same_length))
 
 
-def _graph(matches: Matches) -> np.ndarray:
+def _graph(matches: Matches, same_length: float) -> np.ndarray:
     count = len(matches.sources)
     if matches.rotations is None:
         turns = np.hstack([matches.source_axes, matches.target_axes, np.zeros((count, 3))])
@@ -65,7 +73,7 @@ def _graph(matches: Matches) -> np.ndarray:
         turns = matches.rotations.reshape(count, 9)
     rows = np.ascontiguousarray(np.hstack([matches.sources, matches.targets, turns]).T, np.float32)
     graph = np.empty((count, count), np.uint8)
-    _compatible(rows, matches.rotations is not None, graph)
+    _compatible(rows, matches.rotations is not None, same_length, graph)
     return graph
 
 
@@ -130,22 +138,23 @@ def consistency(
     matches: Matches, count: int, seed: int, config: EstimateConfig
 ) -> list[np.ndarray]:
     """Up to `count` poses, from the matches whose partners agree most (as in SC2-PCR)."""
-    graph = _graph(matches)
+    graph = _graph(matches, config.same_length)
     support = np.empty(len(graph))
     _support(graph, matches.weights, np.empty(len(graph) + 1, np.int64), support)
     poses: list[np.ndarray] = []
     with open3d_call(seed):
         while len(poses) < count and support[leader := int(support.argmax())] >= 0:
-            partners = np.flatnonzero(graph[leader])[: 4 * _GROUP]
+            partners = np.flatnonzero(graph[leader])[: 4 * config.group]
             shared = graph[partners][:, partners] @ matches.weights[partners]
-            order = np.argsort(-shared, kind="stable")[:_GROUP]
-            group = np.r_[leader, partners[order[shared[order] >= 0.4 * shared.max(initial=0)]]]
+            order = np.argsort(-shared, kind="stable")[: config.group]
+            group = np.r_[leader, partners[order[shared[order] >= _CORE * shared.max(initial=0)]]]
             support[group] = -1
-            if len(group) >= _RANSAC_GROUP and (pose := _ransac(matches, group, 30)) is not None:
+            is_large = len(group) >= _RANSAC_GROUP
+            if is_large and (pose := _ransac(matches, group, config.iterations)) is not None:
                 agreed = np.flatnonzero(inliers(matches, pose))
                 group = agreed if len(agreed) >= 3 else group
             poses.append(_refit(matches, group))
-            support[inliers(matches, poses[-1], 1.5 * INLIER_DISTANCE)] = -1
+            support[inliers(matches, poses[-1], _EXPLAINED)] = -1
     return poses
 
 

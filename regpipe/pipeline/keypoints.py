@@ -7,10 +7,11 @@ import numpy as np
 from regpipe.geometry.grid import Grid, ball
 from regpipe.geometry.jit import kernel
 from regpipe.geometry.surface import Surface, interest
+from regpipe.pipeline.stage import StageConfig
 
 
 @dataclass(frozen=True)
-class KeypointsConfig:
+class KeypointsConfig(StageConfig):
     method: str = "salient"
 
 

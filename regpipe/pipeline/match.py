@@ -9,17 +9,22 @@ import numpy as np
 from regpipe.config import require_positive
 from regpipe.geometry.jit import kernel
 from regpipe.pipeline.describe import Features
+from regpipe.pipeline.stage import StageConfig
 
-_MOST_MATCHES = 3000  # the consistency filter's cost grows with its square
+_FEWEST_MATCHES = 128  # kept, beside one for every two keypoints
+_ORDINARY_RANK = 4  # places behind the neighbours at which a score is what any keypoint finds
 
 
 @dataclass(frozen=True)
-class MatchConfig:
+class MatchConfig(StageConfig):
     method: str = "nearest"
     neighbours: int = 2
+    most: int = 3000  # matches: the estimate's cost grows with their square
+    margin: float = 0.1  # of similarity over the ordinary, at which a match weighs a half
+    softness: float = 0.08  # of similarity, over which that weight rises
 
     def __post_init__(self) -> None:
-        require_positive(self, "neighbours")
+        require_positive(self, "neighbours", "most", "softness")
 
 
 class Matches(NamedTuple):
@@ -115,7 +120,7 @@ def _rotations(source: Features, target: Features) -> np.ndarray:
 def nearest(source: Features, target: Features, config: MatchConfig) -> Matches:
     count, others = len(source.keypoints), len(target.keypoints)
     neighbours = min(config.neighbours, count, others)
-    scores, partners = best_partners(source, target, neighbours + 4)
+    scores, partners = best_partners(source, target, neighbours + _ORDINARY_RANK)
     own = np.broadcast_to(np.r_[:count, :others], partners.shape)
     forward = np.arange(count + others) < count
     pairs = np.where(forward, own * others + partners, partners * others + own)[:neighbours]
@@ -124,7 +129,8 @@ def nearest(source: Features, target: Features, config: MatchConfig) -> Matches:
     # A match is distinctive if it beats what either of its keypoints finds anywhere.
     ordinary = (scores[-1, rows] + scores[-1, count + columns]) / 2
     margins = scores[:neighbours].ravel()[first] - ordinary
-    kept = np.argsort(-margins, kind="stable")[: min(128 + (count + others) // 2, _MOST_MATCHES)]
+    most = min(_FEWEST_MATCHES + (count + others) // 2, config.most)
+    kept = np.argsort(-margins, kind="stable")[:most]
     source, target = source.rows(rows[kept]), target.rows(columns[kept])
     return Matches(
         source.keypoints.astype(np.float64),
@@ -132,7 +138,7 @@ def nearest(source: Features, target: Features, config: MatchConfig) -> Matches:
         source.frames[:, 2],
         target.frames[:, 2],
         _rotations(source, target) if source.compasses.shape[2] else None,
-        1 / (1 + np.exp(-(margins[kept].astype(np.float64) - 0.1) / 0.08)),
+        1 / (1 + np.exp(-(margins[kept].astype(np.float64) - config.margin) / config.softness)),
     )
 
 

@@ -6,10 +6,11 @@ import numpy as np
 
 from regpipe.geometry.patches import PatchConfig, Patches, cut_patches, frames_about, patch_axes
 from regpipe.geometry.surface import Surface
+from regpipe.pipeline.stage import StageConfig
 
 
 @dataclass(frozen=True)
-class PatchesConfig:
+class PatchesConfig(StageConfig):
     method: str = "ball"
 
 

@@ -1,14 +1,18 @@
 """A scan as the pipeline holds it, and the voxel size for a pair of them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from regpipe.geometry.voxels import middle_and_reach, voxel_for_cells
+from regpipe.io.contents import Contents
+from regpipe.pipeline.frame import Frame
 
 _RUNGS = 3  # voxel sizes to a doubling
+_COARSEST = 1.2  # of the smaller scan's own voxel
 _LARGEST_RATIO = 9.0  # of the two scans' own voxels: a scan in a map of 80 times its area
 
 _UNITS = {
@@ -30,22 +34,32 @@ class Scan:
     middle: np.ndarray
     voxel: float  # the size that suits this scan alone
     finest_voxel: float  # about the spacing of its points
-    cache: dict[Any, Any] = field(default_factory=dict, repr=False)
+    contents: Contents | None = None  # colours, intensity, normals, faces, unit and scanners
+    levels: dict[Any, Any] = field(default_factory=dict, repr=False)  # the work done on it so far
+
+    @property
+    def sizes(self) -> tuple[float, float]:
+        return self.voxel, self.finest_voxel
+
+    def frame(self, voxel: float) -> Frame:
+        return Frame(self.middle, voxel)
 
 
-def survey(points: np.ndarray, cells: int) -> Scan:
+def survey(points: np.ndarray, cells: int, contents: Contents | None = None) -> Scan:
     middle, reach = middle_and_reach(points)
-    return Scan(points, middle, *voxel_for_cells(points, middle, reach, cells))
+    return Scan(points, middle, *voxel_for_cells(points, middle, reach, cells), contents)
 
 
-def shared_voxel(source: Scan, target: Scan) -> float:
-    """Fine enough for the smaller scan, and coarse enough for the sparser one.
+def shared_voxel(sizes: Sequence[tuple[float, float]]) -> float:
+    """One size for two scans or more, from each one's own and its finest.
 
-    It is rounded to a ladder of sizes, so that a scan's pairs can share its descriptors.
+    It is fine enough for the smaller of the two middling scans, and coarse enough for three in four
+    of all. It is rounded to a ladder of sizes, so that a scan's pairs can share its descriptors.
     """
-    small, large = sorted([source.voxel, target.voxel])
-    voxel = min(math.sqrt(small * large), 1.2 * small)
-    voxel = max(voxel, source.finest_voxel, target.finest_voxel, large / _LARGEST_RATIO)
+    voxels, finest = np.transpose(sizes)
+    small, large = (np.quantile(voxels, 0.5, method=way) for way in ("lower", "higher"))
+    spacing = np.quantile(finest, 0.75, method="higher")
+    voxel = max(min(math.sqrt(small * large), _COARSEST * small), spacing, large / _LARGEST_RATIO)
     return 2 ** (round(_RUNGS * math.log2(voxel)) / _RUNGS)
 
 

@@ -1,6 +1,6 @@
 """Stage: the odds that each candidate pose is right.
 
-A small network reads the evidence. `regpipe.evaluation.calibration` fits it so that, over a pair's
+A small network reads the evidence. `regpipe.training.calibration` fits it so that, over a pair's
 candidates and "none of them", the softmax of the log odds is a probability.
 """
 
@@ -11,15 +11,16 @@ from pathlib import Path
 
 import numpy as np
 
-from regpipe.pipeline.evidence import Evidence, gather
 from regpipe.pipeline.match import Matches
+from regpipe.pipeline.stage import StageConfig
+from regpipe.pipeline.verdict.evidence import Evidence, gather
 from regpipe.pipeline.view import View
 
 CALIBRATION = Path(__file__).with_name("calibration.json")
 
 
 @dataclass(frozen=True)
-class VerifyConfig:
+class VerifyConfig(StageConfig):
     method: str = "calibrated"
     confidence: float = 0.9  # the least that is called aligned
 

@@ -8,6 +8,7 @@ from regpipe.geometry.surface import Surface
 from regpipe.geometry.viewpoints import DepthMap, Viewpoints
 from regpipe.pipeline.describe import Features
 from regpipe.pipeline.downsample import Downsampled
+from regpipe.pipeline.frame import Frame, Prior
 
 _VOTE = 0.1  # what a unit of the patches' mean log odds counts in a viewpoint's score
 
@@ -17,6 +18,8 @@ class View:
     cloud: Downsampled
     depths: DepthMap
     features: Features
+    frame: Frame | None = None
+    prior: Prior | None = None  # of the source alone, as a pose
 
     @property
     def surface(self) -> Surface:

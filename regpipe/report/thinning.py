@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regpipe.geometry.contact import contact
 from regpipe.geometry.grid import Grid, build_grid, nearest
 from regpipe.geometry.surface import build_surface
-from regpipe.geometry.transforms import invert, rigid, transform_points
+from regpipe.geometry.transforms import invert, transform_points
 from regpipe.geometry.voxels import scattered, voxel_means
+from regpipe.pipeline.frame import Frame
 from regpipe.pipeline.scan import Scan
 
 _SAMPLED_POINTS = 1_000_000
@@ -46,8 +48,7 @@ def thin(
     points = np.random.default_rng(0).permutation(points)[: max(count, _MEASURED_POINTS)]
     normals = surface.normals[nearest(surface.grid, points, 2.0)]
     grid, order = build_grid(points)
-    shift = (transform_points(transform, scan.middle) - origin) / voxel
-    pose = rigid(transform[:3, :3], shift)
+    pose = scan.frame(voxel).pose(transform, Frame(origin, voxel))
     drawn = np.arange(min(count, len(points)))
     return Thinned(points[drawn], normals[drawn], grid, normals[order], scan.middle, pose)
 
@@ -57,9 +58,7 @@ def residuals(scan: Thinned, others: list[Thinned]) -> np.ndarray:
     sums, counts = np.zeros((2, len(scan.points)))
     for other in others:
         moved = transform_points(invert(other.pose) @ scan.pose, scan.points)
-        partners = nearest(other.grid, moved, 1.0)
-        offsets = moved - other.grid.points[partners]
-        distances = np.abs(np.sum(offsets * other.grid_normals[partners], axis=1))
-        sums += np.where(partners >= 0, distances, 0)
-        counts += partners >= 0
+        met = contact(other.grid, other.grid_normals, moved, 1.0)
+        sums += np.where(met.near, met.height, 0)
+        counts += met.near
     return sums / np.where(counts, counts, np.nan)

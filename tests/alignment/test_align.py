@@ -25,7 +25,8 @@ def test_shuffled_scans_are_placed_in_the_first_ones_frame(room, cache):
 
 def test_a_second_run_computes_nothing(room, cache, monkeypatch):
     first = regpipe.align(room.scans, cache=cache)
-    monkeypatch.delattr(tasks._Staged, "run")
+    monkeypatch.delattr(tasks.DescribeScan, "run")
+    monkeypatch.delattr(tasks._PairTask, "run")
     assert np.array_equal(regpipe.align(room.scans, cache=cache).transforms, first.transforms)
 
 

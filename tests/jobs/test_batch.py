@@ -6,10 +6,10 @@ import pytest
 
 from regpipe.api import pipeline_config
 from regpipe.errors import ConfigError
-from regpipe.evaluation.tasks import Fragment, Job, Survey
 from regpipe.jobs import provenance, workers
 from regpipe.jobs.batch import Batch
 from regpipe.jobs.provenance import pipeline_key
+from regpipe.jobs.tasks import Fragment, Job, Survey
 from regpipe.models.weights import DEFAULT_WEIGHTS, load_weights, save_weights
 
 TASKS = """

@@ -1,5 +1,6 @@
 """From ranked candidates to a verdict and its reason."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ class Judgement(NamedTuple):
     confidence: float
 
 
-def chances(ranked: list[Candidate]) -> np.ndarray:
+def chances(ranked: Sequence[Candidate]) -> np.ndarray:
     """The probability of each candidate. The rest is the chance that none is right."""
     odds = np.array([candidate.log_odds for candidate in ranked])
     return np.exp(odds - np.logaddexp.reduce(odds, initial=0))

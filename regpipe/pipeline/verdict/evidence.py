@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regpipe.geometry.grid import nearest
+from regpipe.geometry.contact import contact, dot, plane_jacobians
 from regpipe.geometry.transforms import invert
 from regpipe.geometry.viewpoints import clearances
 from regpipe.geometry.voxels import scattered
-from regpipe.pipeline.agreement import agreement
 from regpipe.pipeline.estimate import inliers
 from regpipe.pipeline.match import Matches
+from regpipe.pipeline.verdict.agreement import agreement
 from regpipe.pipeline.view import View
 
 _NEAR = 2.5  # voxels
@@ -37,11 +37,6 @@ class Evidence(NamedTuple):
     keypoints: np.ndarray  # of the smaller scan
 
 
-def plane_jacobians(points: np.ndarray, normals: np.ndarray) -> np.ndarray:
-    """How each point's distance to its plane changes with a small turn and shift: (..., 6)."""
-    return np.concatenate([np.cross(points, normals), normals], axis=-1)
-
-
 def stiffness(
     points: np.ndarray, normals: np.ndarray, other_normals: np.ndarray, shared: np.ndarray
 ) -> np.ndarray:
@@ -62,10 +57,6 @@ def stiffness(
     return np.linalg.eigvalsh(whiten @ (response + response.mT) @ whiten.mT / 2)[:, 0].clip(0)
 
 
-def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.einsum("...i,...i->...", first, second)
-
-
 def _one_way(moving: View, fixed: View, poses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The first seven areas in cells, as (7, K), and the stiffness."""
     cells = len(moving.surface.points)
@@ -73,22 +64,21 @@ def _one_way(moving: View, fixed: View, poses: np.ndarray) -> tuple[np.ndarray, 
     turns, shifts = poses[:, :3, :3].mT, poses[:, None, :3, 3]
     points = moving.surface.points[chosen] @ turns + shifts
     normals = moving.surface.normals[chosen] @ turns
-    partners = nearest(fixed.surface.grid, points.reshape(-1, 3), _NEAR).reshape(len(poses), -1)
-    near = partners >= 0
-    offsets = points - fixed.surface.points.take(partners, axis=0)
-    other_normals = fixed.surface.normals.take(partners, axis=0).astype(np.float64)
-    height, cos = np.abs(_dot(offsets, other_normals)), _dot(normals, other_normals)
-    over = near & (_dot(offsets, offsets) - height**2 < 1)  # and so not past the surface's edge
+    near, partners, other_normals, height, aside = contact(
+        fixed.surface.grid, fixed.surface.normals, points, _NEAR
+    )
+    cos = dot(normals, other_normals)
+    over = near & (aside < 1)  # and so not past the surface's edge
     shared = over & (height < 0.8) & (np.abs(cos) > 0.75)
     other_normals *= np.sign(cos)[..., None]
-    own_side = _dot(moving.depths.viewpoint[None] @ turns + shifts - points, normals)
+    own_side = dot(moving.depths.viewpoint[None] @ turns + shifts - points, normals)
     ahead = clearances(fixed.depths, points.reshape(-1, 3)).reshape(near.shape)
     roughness = np.minimum(moving.surface.roughness[chosen], fixed.surface.roughness[partners])
     masks = [
         shared,
         shared & (height < 0.25),
         shared & (roughness > 0.02),
-        shared & (own_side * _dot(fixed.depths.viewpoint - points, normals) < 0),
+        shared & (own_side * dot(fixed.depths.viewpoint - points, normals) < 0),
         over & (height > 1.2),
         over & (height < 1.2) & (np.abs(cos) < 0.5),
         ~near & (ahead > 3) & np.isfinite(ahead),

@@ -1,6 +1,6 @@
 """Fit the verify stage's network, and calibrate it on held-out rooms.
 
-    python -m regpipe.evaluation.calibration FOLDER
+    python -m regpipe.training.calibration FOLDER
 
 FOLDER holds `train` and `val`. This rewrites `regpipe/pipeline/calibration.json`.
 """
@@ -19,13 +19,12 @@ from rich.progress import track
 from regpipe.datasets.releases import find_scenes
 from regpipe.datasets.simulated import HELD_OUT_SEED, simulated_scene
 from regpipe.evaluation.validation import Trial, trials
-from regpipe.geometry.transforms import rigid, rms_distance, transform_points
+from regpipe.geometry.transforms import invert, rms_distance
 from regpipe.io import atomic_path
-from regpipe.pipeline import evidence, per_scan, verify
+from regpipe.pipeline import verify
 from regpipe.pipeline.graph import Pipeline
-from regpipe.pipeline.runner import Runner
-from regpipe.pipeline.scan import shared_voxel
-from regpipe.pipeline.search import SAME_POSE, distinct, search
+from regpipe.pipeline.search.pair import SAME_POSE, distinct
+from regpipe.pipeline.verdict import evidence
 
 FORMAT_VERSION = 1
 _HIDDEN = 12
@@ -43,6 +42,7 @@ class Choice(NamedTuple):
 def record(trial: Trial, config: dict[str, Any]) -> list[Choice]:
     """Run the search, and keep what the verify stage saw in each round."""
     seen: dict[int, list[tuple[verify.Candidate, np.ndarray]]] = {}
+    views: list[Any] = []
 
     def recording(source: Any, target: Any, matches: Any, poses: Any, _: Any) -> Any:
         found = evidence.gather(source, target, matches, poses)
@@ -52,26 +52,24 @@ def record(trial: Trial, config: dict[str, Any]) -> list[Choice]:
         seen.setdefault(len(source.features.keypoints), []).extend(
             zip(candidates, inputs, strict=True)
         )
+        views[:] = source, target
         return candidates
 
     pipeline = Pipeline(config, verify=recording)
     scans = [pipeline.prepare(points) for points in (trial.source, trial.target)]
-    voxel = shared_voxel(*scans)
-    with Runner(pipeline.config, pipeline.stages) as runner:
-        source, target = (per_scan.start(runner, scan, voxel) for scan in scans)
-        search(runner, source, target, np.eye(4), True)
+    pipeline.register(scans[0], scans[1])
 
     def is_right(pose: np.ndarray) -> bool:
-        if (truth := trial.transform) is None:
+        if trial.transform is None:
             return False
-        shift = (transform_points(truth, scans[0].middle) - scans[1].middle) / voxel
-        shared = (trial.shared - scans[0].middle) / voxel
-        return rms_distance(pose, rigid(truth[:3, :3], shift), shared) < SAME_POSE
+        found = views[0].frame.transform(pose, views[1].frame)
+        found = found if views[0].frame.origin is scans[0].middle else invert(found)
+        return rms_distance(found, trial.transform, trial.shared) < SAME_POSE * views[0].frame.voxel
 
     choices = []
     for rows in seen.values():
         rows.sort(key=lambda row: -row[0].log_odds)
-        kept = distinct([row[0].pose for row in rows], source.cloud.surface)
+        kept = distinct([row[0].pose for row in rows], views[0].surface)
         right = [is_right(rows[i][0].pose) for i in kept]
         choices.append(Choice(np.array([rows[i][1] for i in kept]), np.array(right)))
     return choices

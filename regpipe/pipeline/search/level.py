@@ -1,9 +1,9 @@
-"""The per-scan half of the graph: downsample, keypoints, patches, describe."""
+"""A scan at one voxel size, and its stages: downsample, keypoints, patches, describe."""
 
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -11,8 +11,9 @@ from regpipe.geometry.viewpoints import DepthMap, Viewpoints, depth_map, find_vi
 from regpipe.pipeline.config import ROUNDS
 from regpipe.pipeline.describe import Features, patch_shape
 from regpipe.pipeline.downsample import Downsampled
-from regpipe.pipeline.runner import Runner
+from regpipe.pipeline.frame import Frame, Prior
 from regpipe.pipeline.scan import Scan
+from regpipe.pipeline.search.runner import Runner
 from regpipe.pipeline.view import View, sides, vote_on_viewpoint
 
 FEWEST_CELLS = 30
@@ -21,13 +22,14 @@ _MOST_KEYPOINTS = 30_000
 _PROBE = 16  # patches
 _SURELY_FACING = 0.8  # log odds
 _SURELY_INSIDE_OUT = -2.0
-_MANY_SIDED = 0.22  # the share of a scan that its viewpoint may hide
+_GRAZING = 0.1  # the share of patches that may face away, as at grazing angles, and stay
 
 
 @dataclass
-class Progress:
+class Level:
     """One scan at one voxel size. What a round adds depends on this scan alone."""
 
+    frame: Frame
     cloud: Downsampled
     viewpoints: Viewpoints | None = None
     depths: DepthMap | None = None
@@ -35,19 +37,38 @@ class Progress:
     described: int = 0
     lock: threading.Lock = field(default_factory=threading.Lock)
 
-    def view(self, last_round: int) -> View:
+    @property
+    def cells(self) -> int:
+        return len(self.cloud.surface.points)
+
+    def view(self, last_round: int, prior: Prior | None = None) -> View:
         assert self.depths is not None
-        return View(self.cloud, self.depths, Features.joined(self.rounds[: last_round + 1]))
+        features = Features.joined(self.rounds[: last_round + 1])
+        return View(self.cloud, self.depths, features, self.frame, prior)
 
 
-Job = tuple[Progress, np.ndarray, np.ndarray]  # keypoints, and the way that each axis should point
+Job = tuple[Level, np.ndarray, np.ndarray]  # keypoints, and the way that each axis should point
 
 
-def start(runner: Runner, scan: Scan, voxel: float) -> Progress:
-    key = voxel, runner.config, runner.stages
-    if key not in scan.cache:
-        scan.cache.setdefault(key, Progress(runner.stage("downsample", scan, voxel)))
-    return scan.cache[key]
+def _key(runner: Runner, voxel: float) -> tuple[object, ...]:
+    return voxel, replace(runner.config, voxel_size=None, threads=None), runner.stages
+
+
+def restore(
+    runner: Runner, scan: Scan, voxel: float, rounds: list[Features], eye: np.ndarray
+) -> None:
+    """Give a scan the features and the viewpoint that an earlier run found for it."""
+    level = level_of(runner, scan, voxel)
+    level.rounds, level.depths = rounds, depth_map(level.cloud.surface, eye)
+
+
+def level_of(runner: Runner, scan: Scan, voxel: float) -> Level:
+    key = _key(runner, voxel)
+    if key not in scan.levels:
+        scan.levels.setdefault(
+            key, Level(scan.frame(voxel), runner.stage("downsample", scan, voxel))
+        )
+    return scan.levels[key]
 
 
 def describe_at(runner: Runner, jobs: Sequence[Job]) -> list[list[Features]]:
@@ -55,9 +76,9 @@ def describe_at(runner: Runner, jobs: Sequence[Job]) -> list[list[Features]]:
     shape, size = patch_shape(runner.config.describe), _CHUNK[runner.config.describe.device]
 
     def run(task: tuple[int, int]) -> Features:
-        progress, keypoints, towards = jobs[task[0]]
+        level, keypoints, towards = jobs[task[0]]
         piece = slice(task[1], task[1] + size)
-        surface = progress.cloud.surface
+        surface = level.cloud.surface
         around = runner.stage("patches", surface, keypoints[piece], towards[piece], shape)
         return runner.stage("describe", around)
 
@@ -70,20 +91,20 @@ def describe_at(runner: Runner, jobs: Sequence[Job]) -> list[list[Features]]:
     return pieces
 
 
-def _next_job(runner: Runner, progress: Progress) -> Job:
-    surface = progress.cloud.surface
+def _next_job(runner: Runner, level: Level) -> Job:
+    surface = level.cloud.surface
     # A map needs as many keypoints to an area as the scan that is sought in it.
     areas = max(1, round(len(surface.points) / runner.config.downsample.cells - 0.25))
-    count = min(ROUNDS[len(progress.rounds)].keypoints * areas, _MOST_KEYPOINTS)
-    keypoints = runner.stage("keypoints", surface, count, runner.config.seed)[progress.described :]
-    progress.described += len(keypoints)
-    if progress.viewpoints is None:
-        progress.viewpoints = runner.timed("patches", find_viewpoints, surface)
-    eye = progress.depths.viewpoint if progress.depths else progress.viewpoints.places[0]
-    return progress, keypoints, eye - keypoints
+    count = min(ROUNDS[len(level.rounds)].keypoints * areas, _MOST_KEYPOINTS)
+    keypoints = runner.stage("keypoints", surface, count, runner.config.seed)[level.described :]
+    level.described += len(keypoints)
+    if level.viewpoints is None:
+        level.viewpoints = runner.timed("patches", find_viewpoints, surface)
+    eye = level.depths.viewpoint if level.depths else level.viewpoints.places[0]
+    return level, keypoints, eye - keypoints
 
 
-def advance(runner: Runner, scans: Sequence[Progress], to_round: int) -> None:
+def advance(runner: Runner, scans: Sequence[Level], to_round: int) -> None:
     """Describe the keypoints that a round adds, in the scans that do not have them yet."""
     unique = sorted({id(scan): scan for scan in scans}.items())
     with ExitStack() as locks:  # A caller's threads may share a scan.
@@ -92,11 +113,11 @@ def advance(runner: Runner, scans: Sequence[Progress], to_round: int) -> None:
         _add_round(runner, [scan for _, scan in unique if len(scan.rounds) == to_round])
 
 
-def _flipped(scan: Progress, features: Features) -> Job:
+def _flipped(scan: Level, features: Features) -> Job:
     return scan, features.keypoints, -features.frames[:, 2]
 
 
-def _settle_viewpoints(runner: Runner, scans: list[Progress], firsts: list[Features]) -> None:
+def _settle_viewpoints(runner: Runner, scans: list[Level], firsts: list[Features]) -> None:
     """Choose each scan's viewpoint, from its first features."""
     # A scene can look a little inside out from both sides, so a doubtful one is seen from both.
     probes = [f.rows(slice(_PROBE if f.facing.mean() < _SURELY_FACING else 0)) for f in firsts]
@@ -109,7 +130,7 @@ def _settle_viewpoints(runner: Runner, scans: list[Progress], firsts: list[Featu
         scan.depths = runner.timed("patches", depth_map, scan.cloud.surface, eye)
 
 
-def _add_round(runner: Runner, scans: list[Progress]) -> None:
+def _add_round(runner: Runner, scans: list[Level]) -> None:
     jobs = runner.map(lambda scan: _next_job(runner, scan), scans)
     added = [
         Features.joined(pieces or [scan.rounds[0].rows(slice(0))])
@@ -120,14 +141,14 @@ def _add_round(runner: Runner, scans: list[Progress]) -> None:
     kept, flips = [], []
     for scan, features in zip(scans, added, strict=True):
         assert scan.depths is not None
-        many_sided = scan.depths.hidden > _MANY_SIDED
+        many_sided = scan.depths.is_many_sided
         if many_sided or scan.rounds:
             # A map or a model has no single viewpoint, so doubtful patches count from both sides.
             wrong = features.facing < (_SURELY_FACING if many_sided else _SURELY_INSIDE_OUT)
             kept.append(features)
         else:
             wrong = sides(features, scan.depths.viewpoint[None])[0] < 0
-            wrong &= wrong.sum() > 0.1 * len(wrong)  # A few at grazing angles can stay.
+            wrong &= wrong.sum() > _GRAZING * len(wrong)
             kept.append(features.rows(~wrong))
         flips.append(_flipped(scan, features.rows(wrong)))
     for scan, features, pieces in zip(scans, kept, describe_at(runner, flips), strict=True):

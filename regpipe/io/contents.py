@@ -1,0 +1,78 @@
+"""What a file or an object knows about a scan, beside its points."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from regpipe.io.cloud import Cloud, Fields
+from regpipe.io.fields import COLOURS, NORMALS, find
+from regpipe.io.surface import sample_surface, triangles
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    """`colours`, `intensity` and `normals` have a row for each of `points`, or are None.
+
+    They are read when first asked for, since a file is read faster without them.
+    """
+
+    points: np.ndarray  # (N, 3) finite float64; of a mesh, points on its surface
+    cloud: Cloud  # as stored
+    read_fields: Callable[[], Fields] = dict
+
+    @cached_property
+    def _fields(self) -> Fields:
+        return self.cloud.fields or self.read_fields()
+
+    def _columns(self, *names: str) -> np.ndarray | None:
+        if not (found := find(self._fields, *names)):
+            return None
+        values = np.column_stack([self._fields[name] for name in found]).astype(np.float64)
+        stored = self.cloud.points
+        if self.cloud.faces is not None:
+            stored, values = (sample_surface(stored, self.cloud.faces, v) for v in (stored, values))
+        return values[np.isfinite(stored).all(axis=1)]
+
+    @cached_property
+    def colours(self) -> np.ndarray | None:
+        """(N, 3) red, green and blue, on the file's own scale."""
+        return self._columns(*COLOURS)
+
+    @cached_property
+    def intensity(self) -> np.ndarray | None:
+        values = self._columns("intensity")
+        return None if values is None else values[:, 0]
+
+    @cached_property
+    def normals(self) -> np.ndarray | None:
+        return self._columns(*NORMALS)
+
+    @cached_property
+    def triangles(self) -> np.ndarray | None:
+        """(T, 3, 3): the corners of a mesh's faces."""
+        if self.cloud.faces is None:
+            return None
+        return self.cloud.points[triangles(self.cloud.points, self.cloud.faces)]
+
+    @property
+    def scanners(self) -> np.ndarray:
+        """(K, 3): the scanner positions that the file states."""
+        return np.array([station.pose[:3, 3] for station in self.cloud.stations]).reshape(-1, 3)
+
+    @cached_property
+    def unit(self) -> str | None:
+        """The name of the unit of x and y, such as "metre", if the file states one."""
+        if self.cloud.format == ".e57":  # The standard allows no other.
+            return "metre"
+        if self.cloud.crs is None:
+            return None
+        import pyproj
+
+        from regpipe.io.crs import as_wkt
+
+        try:
+            return pyproj.CRS(as_wkt(self.cloud.crs)).axis_info[0].unit_name
+        except (pyproj.exceptions.CRSError, IndexError):
+            return None

@@ -1,0 +1,1 @@
+"""The search for a pose: what runs the stages, at which voxel sizes, and for how long."""

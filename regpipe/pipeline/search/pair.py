@@ -1,0 +1,90 @@
+"""Two scans at one voxel size, and their stages: match, estimate, refine and verify."""
+
+import numpy as np
+
+from regpipe.geometry.surface import Surface
+from regpipe.geometry.voxels import scattered
+from regpipe.pipeline.estimate import inliers
+from regpipe.pipeline.frame import Prior
+from regpipe.pipeline.match import Matches
+from regpipe.pipeline.scan import Scan
+from regpipe.pipeline.search.level import FEWEST_CELLS, advance, level_of
+from regpipe.pipeline.search.runner import Runner
+from regpipe.pipeline.verify import Candidate
+from regpipe.pipeline.view import View
+
+SAME_POSE = 4.0  # voxels that two poses may move the source apart, as an RMS
+_TASK = 8  # poses
+
+
+def distinct(poses: list[np.ndarray], source: Surface) -> list[int]:
+    """The indices of the poses that differ from every earlier one that is kept."""
+    points = source.points[scattered(len(source.points), 48)]
+    moved = (np.array(poses)[:, :3] @ np.c_[points, np.ones(len(points))].T).reshape(len(poses), -1)
+    products = np.einsum("ai,bi->ab", moved, moved) / len(points)
+    close = products.diagonal()[:, None] + products.diagonal() - 2 * products < SAME_POSE**2
+    kept: list[int] = []
+    for index in range(len(poses)):
+        if not close[index, kept].any():
+            kept.append(index)
+    return kept
+
+
+class Pair:
+    """Poses are between the two working frames."""
+
+    views: tuple[View, View]
+    matches: Matches
+
+    def __init__(
+        self, runner: Runner, source: Scan, target: Scan, voxel: float, prior: Prior
+    ) -> None:
+        self.runner, self.voxel, self._given = runner, voxel, prior.matrix
+        self.source, self.target = runner.map(
+            lambda scan: level_of(runner, scan, voxel), [source, target]
+        )
+        self.prior = prior._replace(matrix=self.pose(prior.matrix))
+
+    @property
+    def is_describable(self) -> bool:
+        return min(self.source.cells, self.target.cells) >= FEWEST_CELLS
+
+    def pose(self, transform: np.ndarray) -> np.ndarray:
+        return self.source.frame.pose(transform, self.target.frame)
+
+    def transform(self, pose: np.ndarray) -> np.ndarray:
+        """The prior comes back without rounding."""
+        if np.array_equal(pose, self.prior.matrix):
+            return self._given.copy()
+        return self.source.frame.transform(pose, self.target.frame)
+
+    def describe(self, last_round: int) -> None:
+        """The stages keypoints, patches and describe, for the rounds that a scan still lacks."""
+        for number in range(last_round + 1):
+            advance(self.runner, [self.source, self.target], number)
+        self.views = self.source.view(last_round, self.prior), self.target.view(last_round)
+
+    def match(self) -> None:
+        self.matches = self.runner.stage("match", *(view.features for view in self.views))
+
+    def estimate(self, count: int) -> list[np.ndarray]:
+        return self.runner.stage("estimate", self.matches, count, self.runner.config.seed)
+
+    def verify(self, poses: list[np.ndarray]) -> list[Candidate]:
+        return self.runner.stage("verify", *self.views, self.matches, poses)
+
+    def refine_and_verify(self, poses: list[np.ndarray], final: bool = False) -> list[Candidate]:
+        """In order. The split into tasks ignores threads, so results do too."""
+
+        def run(some: list[np.ndarray]) -> list[Candidate]:
+            return self.verify(self.runner.stage("refine", *self.views, some, final))
+
+        size = min(_TASK, len(poses) // 2 + len(poses) % 2) or 1
+        tasks = [poses[first : first + size] for first in range(0, len(poses), size)]
+        return [candidate for part in self.runner.map(run, tasks) for candidate in part]
+
+    def inliers(self, pose: np.ndarray) -> np.ndarray:
+        """(K, 2, 3): the matches that a pose explains, each end in its own scan's frame."""
+        kept = inliers(self.matches, pose)
+        sources = self.source.frame.to_scan(self.matches.sources[kept])
+        return np.stack([sources, self.target.frame.to_scan(self.matches.targets[kept])], axis=1)

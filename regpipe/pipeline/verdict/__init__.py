@@ -1,0 +1,1 @@
+"""What the scans say about a pose: the evidence, the judgement and the residuals."""
