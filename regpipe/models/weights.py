@@ -30,6 +30,7 @@ class Weights(Generic[Config]):
     tensors: dict[str, np.ndarray]  # the torch model's state
     graph: bytes  # the same model as ONNX, so that running it needs no torch
     training: dict[str, Any]  # the recipe and the last validation figures
+    calibration: dict[str, Any] = dataclasses.field(default_factory=dict)  # of the verdict
 
 
 def weights_name(task: str) -> str:
@@ -58,6 +59,7 @@ def save_weights(path: Path, weights: Weights) -> None:
         "task": weights.config.task if isinstance(weights.config, ShapeConfig) else "descriptor",
         "config": dataclasses.asdict(weights.config),
         "training": weights.training,
+        "calibration": weights.calibration,
     }
     tensors = {**weights.tensors, _GRAPH: np.frombuffer(weights.graph, np.uint8)}
     with atomic_path(path) as temporary:
@@ -77,7 +79,8 @@ def _load(file: Path, tasks: tuple[str, ...], defaults: Config) -> Weights[Confi
     if header["task"] not in tasks:
         raise InputError(f"{file}: weights from train-{header['task']}, not from {trainers}")
     graph = tensors.pop(_GRAPH).tobytes()
-    return Weights(updated(defaults, header["config"]), tensors, graph, header["training"])
+    config = updated(defaults, header["config"])
+    return Weights(config, tensors, graph, header["training"], header.get("calibration", {}))
 
 
 def load_weights(path: str | Path | None = None) -> Weights[DescriptorConfig]:

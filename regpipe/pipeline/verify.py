@@ -4,19 +4,15 @@ A small network reads the evidence. `regpipe.training.calibration` fits it so th
 candidates and "none of them", the softmax of the log odds is a probability.
 """
 
-import json
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 
 import numpy as np
 
+from regpipe.models.calibration import load_calibration
 from regpipe.pipeline.match import Matches
 from regpipe.pipeline.stage import StageConfig
 from regpipe.pipeline.verdict.evidence import Evidence, gather
 from regpipe.pipeline.view import View
-
-CALIBRATION = Path(__file__).with_name("calibration.json")
 
 
 @dataclass(frozen=True)
@@ -53,15 +49,9 @@ def network_inputs(evidence: Evidence) -> np.ndarray:
     return np.stack([*np.log(ratios), *likeness], axis=1)
 
 
-@cache
-def _network(name: str) -> dict[str, np.ndarray]:
-    layers = json.loads(CALIBRATION.read_bytes())[name]
-    return {key: np.array(values) for key, values in layers.items()}
-
-
-def network_for(matches: Matches) -> dict[str, np.ndarray]:
+def network_for(view: View, matches: Matches) -> dict[str, np.ndarray]:
     """A match that also proposes a rotation is far stronger evidence than a plain one."""
-    return _network("plain" if matches.rotations is None else "posed")
+    return load_calibration("verify", view.weights, plain=matches.rotations is None)
 
 
 def log_odds(inputs: np.ndarray, network: dict[str, np.ndarray]) -> np.ndarray:
@@ -80,7 +70,7 @@ def calibrated(
     source: View, target: View, matches: Matches, poses: list[np.ndarray], config: VerifyConfig
 ) -> list[Candidate]:
     evidence = gather(source, target, matches, poses)
-    odds = log_odds(network_inputs(evidence), network_for(matches))
+    odds = log_odds(network_inputs(evidence), network_for(source, matches))
     return candidates(poses, evidence, odds)
 
 

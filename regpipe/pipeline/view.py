@@ -20,6 +20,7 @@ class View:
     features: Features
     frame: Frame | None = None
     prior: Prior | None = None  # of the source alone, as a pose
+    weights: str | None = None  # the file of the network that gave the features
 
     @property
     def surface(self) -> Surface:

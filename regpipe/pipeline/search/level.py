@@ -31,6 +31,7 @@ class Level:
 
     frame: Frame
     cloud: Downsampled
+    weights: str | None
     viewpoints: Viewpoints | None = None
     depths: DepthMap | None = None
     rounds: list[Features] = field(default_factory=list)
@@ -44,7 +45,7 @@ class Level:
     def view(self, last_round: int, prior: Prior | None = None) -> View:
         assert self.depths is not None
         features = Features.joined(self.rounds[: last_round + 1])
-        return View(self.cloud, self.depths, features, self.frame, prior)
+        return View(self.cloud, self.depths, features, self.frame, prior, self.weights)
 
 
 Job = tuple[Level, np.ndarray, np.ndarray]  # keypoints, and the way that each axis should point
@@ -65,9 +66,9 @@ def restore(
 def level_of(runner: Runner, scan: Scan, voxel: float) -> Level:
     key = _key(runner, voxel)
     if key not in scan.levels:
-        scan.levels.setdefault(
-            key, Level(scan.frame(voxel), runner.stage("downsample", scan, voxel))
-        )
+        cloud, describe = runner.stage("downsample", scan, voxel), runner.config.describe
+        weights = describe.weights if describe.method == "point-tnt" else None
+        scan.levels.setdefault(key, Level(scan.frame(voxel), cloud, weights))
     return scan.levels[key]
 
 
