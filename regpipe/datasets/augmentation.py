@@ -4,6 +4,19 @@ import numpy as np
 
 from regpipe.geometry.transforms import random_rotation
 
+# Voxel sizes, as multiples of the usual one.
+_USUAL_ZOOM = np.exp([-0.25, 0.3])
+_FINE_ZOOM = (0.48, 0.78)
+_COARSE_ZOOM = (1.35, 3.0)
+
+
+def random_zoom(rezoomed_share: float, rng: np.random.Generator) -> float:
+    """A factor on the voxel size: near 1, but for a share that is as far off as a search tries."""
+    limits = np.log(_USUAL_ZOOM)
+    if rezoomed_share and rng.random() < rezoomed_share:
+        limits = np.log(_FINE_ZOOM if rng.random() < 0.5 else _COARSE_ZOOM)
+    return float(np.exp(rng.uniform(*limits)))
+
 
 def random_warp(rng: np.random.Generator) -> np.ndarray:
     """A (3, 3) map for both scans, which makes another room of the same one: stretch and mirror."""

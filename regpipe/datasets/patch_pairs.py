@@ -1,15 +1,15 @@
 """Batches of matching patches, cut afresh from pairs of scans."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from regpipe.config import require_positive
-from regpipe.datasets.augmentation import crop_apart, degrade, random_warp
+from regpipe.datasets.augmentation import crop_apart, degrade, random_warp, random_zoom
 from regpipe.datasets.scenes import Scene
-from regpipe.datasets.simulated import simulated_scene
+from regpipe.datasets.simulated import SimulatedScene, simulated_scene
 from regpipe.errors import InputError
 from regpipe.geometry.grid import nearest
 from regpipe.geometry.patches import PatchConfig, Patches, cut_patches, frames_about, patch_axes
@@ -32,6 +32,7 @@ class SamplingConfig:
     jitter: float = 0.8  # voxels: two scans' keypoints never coincide
     cropped_share: float = 0.4
     inside_out_share: float = 0.12  # of the patches, whose axis then points away from the sensor
+    rezoomed_share: float = 0.0  # of the pairs, whose voxel is from half to three times the usual
 
     def __post_init__(self) -> None:
         require_positive(self, "pairs", "matches", "simulated_scenes")
@@ -98,7 +99,7 @@ class PatchPairs:
         fragments = {end: _fragment(scene.load(end)) for end in used if len(scene.load(end)) > 500}
         pairs = [pair for pair in scene.pairs if {pair.source, pair.target} <= fragments.keys()]
         # The full scans are dropped, since only the fragments are read from here on.
-        return Scene(scene.name, lambda end: fragments[end].points, pairs), fragments
+        return replace(scene, load=lambda end: fragments[end].points, pairs=pairs), fragments
 
     def __getitem__(self, index: int) -> Batch:
         rng = np.random.default_rng([self.seed, index])
@@ -125,12 +126,12 @@ class PatchPairs:
             fragments[end] = _fragment(scene.load(end))
         source, target = fragments[pair.source], fragments[pair.target]
         # Both scans go into one frame, in voxels, with the target's middle at the origin.
-        zoom = np.exp(rng.uniform(-0.25, 0.3))
+        zoom = random_zoom(self.config.rezoomed_share, rng)
         warp = random_warp(rng) / (zoom * np.sqrt(source.voxel * target.voxel))
         shift = transform_points(pair.transform, source.middle) - target.middle
         views = [source.points @ (warp @ pair.transform[:3, :3]).T + warp @ shift]
         views.append(target.points @ warp.T)
-        sensors = [warp @ (pair.transform[:3, 3] - target.middle), warp @ -target.middle]
+        origins = [warp @ (pair.transform[:3, 3] - target.middle), warp @ -target.middle]
         if rng.random() < self.config.cropped_share:
             masks = crop_apart(views[0], views[1], rng.uniform(0.2, 0.5), rng)
             views = [view[mask] for view, mask in zip(views, masks, strict=True)]
@@ -143,11 +144,16 @@ class PatchPairs:
             means = voxel_means(degrade(view, _CELLS // zoom**2, rng) @ tilt.T, np.zeros(3), 1.0)[0]
             surfaces.append(build_surface(means @ tilt))
         if not scene.sensor_at_origin:
-            sensors = [find_viewpoints(surface).places[0] for surface in surfaces]
+            origins = [find_viewpoints(surface).places[0] for surface in surfaces]
+        all_sided = scene.all_sided if isinstance(scene, SimulatedScene) else frozenset()
+        sensors = [
+            None if end in all_sided else origin
+            for end, origin in zip((pair.source, pair.target), origins, strict=True)
+        ]
         return self._match(surfaces, sensors, rng)
 
     def _match(
-        self, surfaces: list[Surface], sensors: list[np.ndarray], rng: np.random.Generator
+        self, surfaces: list[Surface], sensors: list[np.ndarray | None], rng: np.random.Generator
     ) -> _Matches | None:
         count = self.config.matches
         first, second = surfaces
@@ -156,10 +162,15 @@ class PatchPairs:
         partners = nearest(second.grid, moved, 1.5)
         order, partners = order[partners >= 0][: 2 * count], partners[partners >= 0][: 2 * count]
         centres = [first.points[order], second.points[partners]]
-        axes = []
-        for surface, places, sensor in zip(surfaces, centres, sensors, strict=True):
-            axis = patch_axes(surface.grid, surface.normals, places, self.patch.radius)
-            axes.append(axis * np.where(np.sum(axis * (sensor - places), 1) < 0, -1, 1)[:, None])
+        axes = [
+            patch_axes(surface.grid, surface.normals, places, self.patch.radius)
+            for surface, places in zip(surfaces, centres, strict=True)
+        ]
+        # A scan without a sensor comes last, and takes its outside from the one that has.
+        for end in sorted((0, 1), key=lambda end: sensors[end] is None):
+            sensor = sensors[end]
+            towards = axes[1 - end] if sensor is None else sensor - centres[end]
+            axes[end] = axes[end] * np.where(np.sum(axes[end] * towards, 1) < 0, -1, 1)[:, None]
         # Where the views disagree on the axis, there is nothing to learn.
         kept = np.flatnonzero(np.sum(axes[0] * axes[1], axis=1) > 0.5)[:count]
         if len(kept) < count:

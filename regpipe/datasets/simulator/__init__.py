@@ -9,6 +9,7 @@ and the result to `scan`:
 
 from regpipe.datasets.simulator.raycast import cast_rays
 from regpipe.datasets.simulator.rooms import add_room
+from regpipe.datasets.simulator.scan_sets import SET_KINDS, simulate_set
 from regpipe.datasets.simulator.sensors import (
     Sensor,
     View,
@@ -36,6 +37,7 @@ __all__ = [
     "CYLINDER",
     "ELLIPSOID",
     "ROUNDED_BOX",
+    "SET_KINDS",
     "TORUS",
     "Kind",
     "Scene",
@@ -52,5 +54,6 @@ __all__ = [
     "scan",
     "scan_sweep",
     "simulate",
+    "simulate_set",
     "spinning_lidar",
 ]

@@ -55,6 +55,15 @@ def add_room(site: Site, width: float, depth: float, height: float = 2.6) -> Non
     props.clutter(site, width, depth, density=0.2)
 
 
+def furnish(site: Site, width: float, depth: float, share: float) -> None:
+    """Furniture along about `share` of the walls of a room that is centred on the site."""
+    along_walls, _ = site.pick(tuple(_STYLES.values()))
+    for side in range(4):
+        length, distance = (width, depth / 2) if side % 2 == 0 else (depth, width / 2)
+        if site.chance(share):
+            _line_wall(site.at(0, 0, 0, side * math.pi / 2).at(0, -distance), length, along_walls)
+
+
 def _add_wall(site: Site, length: float, height: float) -> None:
     """A wall with a door or a window, and things that hang on it."""
     door = site.chance(0.45)

@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from regpipe.datasets.simulator.raycast import TILE, cast_rays
-from regpipe.datasets.simulator.solids import Scene, Triple, rotations_from_angles
+from regpipe.datasets.simulator.solids import Scene, Site, Triple, rotations_from_angles
 from regpipe.geometry.jit import kernel
 from regpipe.geometry.transforms import rigid
 from regpipe.geometry.voxels import voxel_means
@@ -20,6 +20,7 @@ class View:
 
     points: np.ndarray  # (N, 3) float64, in the sensor's frame
     pose: np.ndarray  # (4, 4), sensor to world
+    all_sided: bool = False  # A sampling of a whole surface, whose origin is no sensor.
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,19 @@ def depth_camera(columns: int = 256, rows: int = 192, holes: int = 0, **errors: 
 def spinning_lidar(beams: int = 64, columns: int = 1024, noise: float = 0.0) -> Sensor:
     """A car's LiDAR, in metres."""
     return Sensor(columns, beams, 360.0, (-25.0, 3.0 if beams >= 64 else 12.0), 1.5, 80.0, noise)
+
+
+def ring_lidar(site: Site) -> Sensor:
+    """A robot's LiDAR with 16 or 32 rings, in metres."""
+    rings, low, high = site.pick(((16, -15.0, 15.0), (16, -15.0, 15.0), (32, -30.0, 10.0)))
+    columns, noise = 8 * site.count(112, 225), site.draw(0.008, 0.03)
+    return Sensor(columns, rings, 360.0, (low, high), 0.6, site.draw(50, 90), noise, grazing=0.02)
+
+
+def upright(site: Site, eye: Triple | np.ndarray, tilt: float = 0.03) -> np.ndarray:
+    """The (4, 4) pose of a sensor with any heading, pitched and rolled by up to `tilt` radians."""
+    angles = [site.draw(-math.pi, math.pi), site.draw(-tilt, tilt), site.draw(-tilt, tilt)]
+    return rigid(rotations_from_angles(np.array([angles]))[0], np.asarray(eye))
 
 
 def look_at(eye: Triple | np.ndarray, target: Triple | np.ndarray, roll: float = 0.0) -> np.ndarray:

@@ -78,6 +78,10 @@ class Site:
     def draw(self, low: float, high: float) -> float:
         return low + (high - low) * self.rng.random()
 
+    def draw_scale(self, low: float, high: float) -> float:
+        """Uniform in its logarithm."""
+        return low * (high / low) ** self.rng.random()
+
     def count(self, low: int, high: int) -> int:
         """An integer from low to high, both included."""
         return math.floor(self.draw(low, high + 1))
