@@ -24,7 +24,7 @@ def random_warp(rng: np.random.Generator) -> np.ndarray:
     return stretch[:, None] * random_rotation(rng)
 
 
-def degrade(points: np.ndarray, cells: int, rng: np.random.Generator) -> np.ndarray:
+def degrade(points: np.ndarray, cells: float, rng: np.random.Generator) -> np.ndarray:
     """Now and then, a sparser or noisier scan. Points are in voxels, and fill about `cells`."""
     if rng.random() < 0.2:
         points = points[

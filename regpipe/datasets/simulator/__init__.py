@@ -1,12 +1,14 @@
-"""Simulated scans of rooms, streets and objects, with exact poses.
+"""Simulated scans with exact poses.
 
-`simulate` draws a scene and views of it. For a scene of your own, pass solids to `build_scene`
-and the result to `scan`:
+`simulate` draws a room, a street or an object and views of it, and `simulate_set` does so for
+parts, land and the other `SET_KINDS`. `simulate_case` gives a pair with the verdict that it
+deserves. For a scene of your own, pass solids to `build_scene` and the result to `scan`:
 
     wall = build_scene([Solid(BOX, centre=(2, 0, 0), size=(0.1, 9, 9))])
     view = scan(wall, depth_camera(noise=0.002), look_at((0, 0, 0), (1, 0, 0)))
 """
 
+from regpipe.datasets.simulator.cases import CASE_KINDS, Case, simulate_case
 from regpipe.datasets.simulator.raycast import cast_rays
 from regpipe.datasets.simulator.rooms import add_room
 from regpipe.datasets.simulator.scan_sets import SET_KINDS, simulate_set
@@ -34,11 +36,13 @@ from regpipe.datasets.simulator.views import Kind, random_scene, simulate
 
 __all__ = [
     "BOX",
+    "CASE_KINDS",
     "CYLINDER",
     "ELLIPSOID",
     "ROUNDED_BOX",
     "SET_KINDS",
     "TORUS",
+    "Case",
     "Kind",
     "Scene",
     "Sensor",
@@ -54,6 +58,7 @@ __all__ = [
     "scan",
     "scan_sweep",
     "simulate",
+    "simulate_case",
     "simulate_set",
     "spinning_lidar",
 ]

@@ -14,17 +14,42 @@ def random_part(site: Site) -> list[Step]:
     return site.pick((_plate, _bracket, _bracket, _block, _block, _housing, _flange, _shaft))(site)
 
 
+def symmetric_part(site: Site) -> tuple[list[Step], int]:
+    """A part, and how many turns about z fit it. The first step is its plate, about the origin."""
+    order, thick = site.pick((2, 2, 2, 3, 4, 4, 5, 6, 8)), site.draw(0.04, 0.25)
+    depth = site.draw(0.45, 0.7) if order == 2 else 0.85
+    plate = (
+        block((0, 0, 0), (0.85, depth, thick)) if order in (2, 4) else rod((0, 0, 0), 0.85, thick)
+    )
+    hub, height = site.draw(0.12, 0.25), site.draw(0.06, 0.25)
+    steps = [
+        plate,
+        rod((0, 0, (thick + height) / 2), hub, height),
+    ]  # Tells the top from the bottom.
+    for ring in range(site.count(1, 2)):
+        radius, width = depth * site.draw(0.28, 0.38), site.draw(0.06, 0.13)
+        hole, rise = ring > 0 or site.chance(0.4), site.draw(0.04, 0.12)
+        for angle in site.draw(0, math.pi) + np.arange(order) * 2 * math.pi / order:
+            centre = radius * math.cos(angle), radius * math.sin(angle), (thick + rise) / 2
+            steps.append(rod(centre, width, 1 if hole else rise, cut=hole))
+    return steps, order
+
+
 def block(
     centre: Triple | np.ndarray, size: Triple | np.ndarray, cut: bool = False, rounding: float = 0
 ) -> Step:
     shape = ROUNDED_BOX if rounding else BOX
-    return Step(Solid(shape, tuple(centre), tuple(size), rounding=rounding), cut)
+    return Step(Solid(shape, _triple(centre), _triple(size), rounding=rounding), cut)
 
 
 def rod(
     centre: Triple | np.ndarray, width: float, length: float, axis: int = 2, cut: bool = False
 ) -> Step:
-    return Step(Solid(CYLINDER, tuple(centre), (width, width, length), _ALONG[axis]), cut)
+    return Step(Solid(CYLINDER, _triple(centre), (width, width, length), _ALONG[axis]), cut)
+
+
+def _triple(values: Triple | np.ndarray) -> Triple:
+    return values[0], values[1], values[2]
 
 
 def _work_face(site: Site, stock: Step, axis: int, count: int, side: int = 1) -> list[Step]:

@@ -38,8 +38,8 @@ def random_storey(site: Site, width: float, depth: float) -> Storey:
             base = x + offset[0] * size[0], y + offset[1] * size[1], 0
             structure.add(site.pick((BOX, BOX, CYLINDER)), base, (side_length, side_length, height))
     walls = len(structure.solids)
-    for base in (-thick, height):
-        structure.box((0, 0, base), (width + thick, depth + thick, thick))
+    for level in (-thick, height):
+        structure.box((0, 0, level), (width + thick, depth + thick, thick))
     drawn = structure.solids[: walls + site.pick((0, 1, 1, 2))]
     for x, y, across, along in rooms:
         furnish(structure.at(x, y), across - thick, along - thick, site.draw(0.2, 0.8))

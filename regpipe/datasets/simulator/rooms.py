@@ -2,6 +2,9 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
 
 from regpipe.datasets.simulator import furniture, props
 from regpipe.datasets.simulator.solids import BOX, Site
@@ -39,9 +42,7 @@ _WALL = 0.2  # Thickness, and so the greatest depth of a recess.
 def add_room(site: Site, width: float, depth: float, height: float = 2.6) -> None:
     """A closed room whose floor is centred on the site."""
     along_walls, free = site.pick(tuple(_STYLES.values()))
-    for base in (-_WALL, height):
-        size = width + 2 * _WALL, depth + 2 * _WALL, _WALL
-        site.add(BOX, (0, 0, base), size, bump=0.002, wavelength=1.5)
+    _add_slabs(site, width, depth, height)
     for side in range(4):
         length, distance = (width, depth / 2) if side % 2 == 0 else (depth, width / 2)
         wall = site.at(0, 0, 0, side * math.pi / 2).at(0, -distance)
@@ -53,6 +54,36 @@ def add_room(site: Site, width: float, depth: float, height: float = 2.6) -> Non
         x, y = (width - 2) * site.draw(-0.5, 0.5), (depth - 2) * site.draw(-0.5, 0.5)
         build(site.at(x, y, 0, yaw).at(0, -0.4), site.draw(least, most))
     props.clutter(site, width, depth, density=0.2)
+
+
+def add_variant_room(site: Site, design: int, changed: float) -> None:
+    """A hotel room. All of one design are the same, but for a share of moved or other pieces."""
+    plan = Site(np.random.default_rng(design), [])
+    width, depth, height = plan.draw(3.6, 6), plan.draw(3.2, 5), plan.draw(2.4, 3)
+    pieces, _ = plan.pick(tuple(_STYLES.values()))
+    _add_slabs(site, width, depth, height)
+    for side in range(4):
+        length, distance = (width, depth / 2) if side % 2 == 0 else (depth, width / 2)
+        wall = site.at(0, 0, 0, side * math.pi / 2).at(0, -distance)
+        fittings = np.random.default_rng([design, side, site.chance(changed)])
+        _add_wall(replace(wall, rng=fittings), length, height)
+        x = plan.draw(0, 0.5) - length / 2
+        while x < length / 2 - 1:
+            number = plan.count(0, len(pieces) - 1)
+            span, spot = plan.draw(*pieces[number][1:]), wall.at(x, 0.05)
+            x += span + plan.draw(0.1, 0.6)
+            if site.chance(changed):
+                number = site.pick((number, site.count(0, len(pieces) - 1)))
+                shift = site.pick((-1, 1)) * site.draw(0.2, 0.6)
+                spot = spot.at(shift, site.draw(0, 0.4), 0, site.draw(-0.4, 0.4))
+            maker = np.random.default_rng([design, number])
+            pieces[number][0](replace(spot.at(span / 2, 0), rng=maker), span)
+
+
+def _add_slabs(site: Site, width: float, depth: float, height: float) -> None:
+    for base in (-_WALL, height):
+        size = width + 2 * _WALL, depth + 2 * _WALL, _WALL
+        site.add(BOX, (0, 0, base), size, bump=0.002, wavelength=1.5)
 
 
 def furnish(site: Site, width: float, depth: float, share: float) -> None:

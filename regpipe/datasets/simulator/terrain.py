@@ -64,7 +64,8 @@ def _house(site: Site, plot: float) -> None:
     pitched, height = site.chance(0.6), site.draw_scale(3, 14)
     for wing in range(site.count(1, 3)):
         length, width = plot * site.draw(0.3, 0.75), site.draw(5, 11)
-        part = site.at(*site.rng.uniform(-4, 4, 2) * (wing > 0), 0, wing * math.pi / 2)
+        x, y = site.rng.uniform(-4, 4, 2) * (wing > 0)
+        part = site.at(x, y, 0, wing * math.pi / 2)
         part.box((0, 0, 0), (length, width, height))
         if pitched:
             side = width / math.sqrt(2)

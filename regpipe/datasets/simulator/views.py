@@ -34,7 +34,7 @@ _CELL = 0.1  # Metres. Points in one cell count as overlapping.
 def simulate(kind: Kind, seed: int, views: int = 2) -> list[View]:
     """Views of one random scene, each of which overlaps the one before it."""
     scene = random_scene(kind, seed)
-    walk = {"room": _room_views, "street": _street_views, "object": _object_views}[kind]
+    walk = {"room": room_views, "street": _street_views, "object": _object_views}[kind]
     return list(islice(walk(scene, Site(np.random.default_rng([seed, 1]), [])), views))
 
 
@@ -52,7 +52,8 @@ def random_scene(kind: Kind, seed: int) -> Scene:
     return build_scene(site.solids, seed)
 
 
-def _room_views(scene: Scene, site: Site) -> Iterator[View]:
+def room_views(scene: Scene, site: Site) -> Iterator[View]:
+    """Sweeps of a hand-held camera, without end. The scene's first solid must be its floor."""
     errors = {
         "noise": site.draw(0.001, 0.003),
         "noise_growth": site.draw(0.0002, 0.0008),
