@@ -8,7 +8,7 @@ from regpipe.alignment.links import Link, LinkBook, between
 from regpipe.alignment.pose_graph import optimise
 from regpipe.alignment.sketch import Poses, overlaps
 from regpipe.geometry.transforms import invert
-from regpipe.pipeline.search.pair import SAME_POSE
+from regpipe.pipeline.search.poses import SAME_POSE
 
 LEAST_OVERLAP = 0.08  # at which a pair is worth checking
 _CHECKS_A_SCAN = 12

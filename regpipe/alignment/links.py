@@ -13,7 +13,7 @@ from regpipe.geometry.transforms import invert, rigid, rms_distance
 from regpipe.jobs.batch import Batch
 from regpipe.jobs.tasks import Record
 from regpipe.pipeline.result import Verdict
-from regpipe.pipeline.search.pair import SAME_POSE
+from regpipe.pipeline.search.poses import SAME_POSE
 
 Pair = tuple[int, int]  # source and target
 

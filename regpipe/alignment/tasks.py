@@ -89,7 +89,7 @@ class Search(_PairTask):
         found = pipeline.solve(runner, source, target, Prior(start))
         # The search stops as soon as it is sure. Links are compared on all keypoints.
         best = pipeline.assess(runner, source, target, Prior(found.transform))
-        return best, found.judgement._asdict()
+        return best, {"verdict": found.judgement.verdict, "confidence": found.judgement.confidence}
 
 
 @dataclass(frozen=True)

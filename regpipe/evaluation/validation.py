@@ -22,7 +22,7 @@ class Trial(NamedTuple):
     shared: np.ndarray  # a sample of the source's points in the overlap
 
 
-def _shared(source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, float]:
+def touching(source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, float]:
     """Of two scans in one frame: the source's sample that touches the target, and its share."""
     sample = source[scattered(len(source), 500)]
     bound = _TOUCHING * middle_and_reach(source)[1]
@@ -44,25 +44,25 @@ def _walk(scene: Scene, steps: int, rng: np.random.Generator) -> Pair:
 
 
 def draw_trial(scenes: list[Scene], kind: str, rng: np.random.Generator) -> Trial:
-    """`listed`: a pair as it is. `narrow`: 10 to 30 % overlap. `unrelated`: different scenes."""
+    """`listed`: a pair as it is. `narrow`: 10 to 30 % overlap. `apart`: different scenes."""
     sizes = np.sqrt([len(scene.pairs) for scene in scenes])
     while True:
         scene, other = (scenes[i] for i in rng.choice(len(scenes), 2, False, sizes / sizes.sum()))
         pair = _walk(scene, int(rng.integers(1, 4)) if kind == "narrow" else 1, rng)
         source = transform_points(pair.transform, scene.load(pair.source))
         pose = random_pose(rng, 2.0)
-        if kind == "unrelated":
+        if kind == "apart":
             target = other.load(_walk(other, 1, rng).target)
             target = target * middle_and_reach(source)[1] / middle_and_reach(target)[1]
             return Trial(kind, transform_points(pose, source), target, None, source[:0])
         target = scene.load(pair.target)
-        shared, overlap = _shared(source, target)
+        shared, overlap = touching(source, target)
         if kind == "narrow" and overlap > 0.3:
             first, second = crop_apart(source, target, rng.uniform(0.1, 0.45), rng)
             if min(first.mean(), second.mean()) < 0.55:
                 continue
             source, target = source[first], target[second]
-            shared, overlap = _shared(source, target)
+            shared, overlap = touching(source, target)
         if overlap >= 0.1 and (kind == "listed" or overlap <= 0.3):
             moved = transform_points(pose, source), transform_points(pose, shared)
             return Trial(kind, moved[0], target, invert(pose), moved[1])

@@ -12,6 +12,27 @@ _SAME_FACE = 0.7  # cosine: normals further apart belong to different surfaces
 
 
 @kernel
+def add_row(
+    x: float,
+    y: float,
+    z: float,
+    nx: float,
+    ny: float,
+    nz: float,
+    gap: float,
+    weight: float,
+    row: np.ndarray,
+    system: np.ndarray,
+) -> None:
+    """Add a point that should move by `gap` along a direction to the (6, 7) normal equations."""
+    row[0], row[1], row[2] = y * nz - z * ny, z * nx - x * nz, x * ny - y * nx
+    row[3], row[4], row[5], row[6] = nx, ny, nz, gap
+    for u in range(6):
+        for v in range(7):
+            system[u, v] += weight * row[u] * row[v]
+
+
+@kernel
 def _accumulate(
     points: np.ndarray,
     normals: np.ndarray,
@@ -44,6 +65,8 @@ def _accumulate(
             my = pose[0, 1] * a + pose[1, 1] * b + pose[2, 1] * c
             mz = pose[0, 2] * a + pose[1, 2] * b + pose[2, 2] * c
             cos = nx * mx + ny * my + nz * mz
+            if nx == 0 and ny == 0 and nz == 0:  # A lone point has no normal of its own.
+                nx, ny, nz, cos = mx, my, mz, 1.0
             if abs(cos) < _SAME_FACE:
                 continue
             # The mean of both normals follows a curved surface better than either.
@@ -54,20 +77,18 @@ def _accumulate(
         gap += z * (pose[2, 0] * nx + pose[2, 1] * ny + pose[2, 2] * nz)
         closeness = 1 / (1 + (gap / tolerance) ** 2)
         fit += closeness
-        row[0], row[1], row[2] = py * nz - pz * ny, pz * nx - px * nz, px * ny - py * nx
-        row[3], row[4], row[5], row[6] = nx, ny, nz, gap
-        for u in range(6):
-            for v in range(7):
-                system[u, v] += closeness * closeness * row[u] * row[v]
+        add_row(px, py, pz, nx, ny, nz, gap, closeness * closeness, row, system)
     return fit
 
 
 @kernel
-def _step(system: np.ndarray, radius: float, pose: np.ndarray, motion: np.ndarray) -> float:
+def solve_step(
+    system: np.ndarray, radius: float, damping: float, pose: np.ndarray, motion: np.ndarray
+) -> float:
     """Solve the equations and move `pose`. Returns about how far the points moved."""
     weight = system[3, 3] + system[4, 4] + system[5, 5] + 1e-9
     for u in range(6):
-        system[u, u] += _DAMPING * weight * (radius * radius if u < 3 else 1.0)
+        system[u, u] += damping * weight * (radius * radius if u < 3 else 1.0)
     for u in range(6):
         for other in range(6):
             factor = system[other, u] / system[u, u] if other != u else 0.0
@@ -115,6 +136,6 @@ class Icp:
         for _ in range(steps):
             system = np.zeros((6, 7))
             _accumulate(*self._clouds, pose, reach, tolerance, self._row, system)
-            if _step(system, self._radius, pose, self._row) < 0.04 * tolerance:
+            if solve_step(system, self._radius, _DAMPING, pose, self._row) < 0.04 * tolerance:
                 break
         return pose

@@ -85,3 +85,31 @@ def fit_planes(
     centres = np.require(centres, np.float32, ["C", "W"])
     _fit_planes(grid, centres, float(radius), np.empty(8192, np.int32), planes)
     return np.ascontiguousarray(planes[:, :3]), planes[:, 3], planes[:, 4]
+
+
+@kernel
+def _lopsided(
+    grid: Grid, normals: np.ndarray, radius: float, found: np.ndarray, offsets: np.ndarray
+) -> None:
+    for i in range(len(normals)):
+        cx, cy, cz = grid.points[i, 0], grid.points[i, 1], grid.points[i, 2]
+        count = ball(grid, np.float64(cx), np.float64(cy), np.float64(cz), radius, found)
+        x = y = z = 0.0
+        for n in range(count):
+            j = found[n]
+            x, y, z = (
+                x + grid.points[j, 0] - cx,
+                y + grid.points[j, 1] - cy,
+                z + grid.points[j, 2] - cz,
+            )
+        up = x * normals[i, 0] + y * normals[i, 1] + z * normals[i, 2]
+        offsets[i] = math.sqrt(max(x * x + y * y + z * z - up * up, 0.0)) / count
+        if count < 7:
+            offsets[i] = radius
+
+
+def lopsided(grid: Grid, normals: np.ndarray, radius: float) -> np.ndarray:
+    """How far along the surface the centre of each point's neighbours lies; `radius` if few."""
+    offsets = np.empty(len(normals))
+    _lopsided(grid, normals, float(radius), np.empty(8192, np.int32), offsets)
+    return offsets

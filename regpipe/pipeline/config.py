@@ -48,11 +48,27 @@ _ROUNDS_BY_EFFORT = {"low": 2, "normal": 3, "high": 4}
 
 
 @dataclass(frozen=True)
+class SearchConfig:
+    """What is tried while the answer is in doubt."""
+
+    settled: float = 0.97  # confidence at which the search stops
+    starts: int = 900  # of ICP on shape alone; 0 leaves all poses to the descriptors
+    coarser: float = 2.5  # times the first voxel size: gentle ground shows only from afar
+    finer: float = 0.5  # times the first voxel size: trees and doorways show only from close by
+
+    def __post_init__(self) -> None:
+        require_positive(self, "settled", "coarser", "finer")
+        if self.starts < 0:
+            raise ValueError(f"starts must not be negative, but is {self.starts}")
+
+
+@dataclass(frozen=True)
 class PipelineConfig:
     voxel_size: float | None = None  # derived from the scans if unset
     effort: Literal["low", "normal", "high"] = "normal"
     seed: int = 0
     threads: int | None = None  # all cores if unset; the result does not depend on it
+    search: SearchConfig = field(default_factory=SearchConfig)
     downsample: DownsampleConfig = field(default_factory=DownsampleConfig)
     keypoints: KeypointsConfig = field(default_factory=KeypointsConfig)
     patches: PatchesConfig = field(default_factory=PatchesConfig)

@@ -1,21 +1,22 @@
 """The stage graph that every command runs. `Pipeline.solve` is the whole algorithm."""
 
 import time
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from regpipe.config import ConfigSource, load_config
 from regpipe.errors import InputError
-from regpipe.geometry.transforms import invert
 from regpipe.io.scan import load_contents
 from regpipe.pipeline import stored
-from regpipe.pipeline.config import PipelineConfig, choose_stages
+from regpipe.pipeline.config import ROUNDS, PipelineConfig, choose_stages
 from regpipe.pipeline.describe import Features
 from regpipe.pipeline.frame import Prior
 from regpipe.pipeline.result import Result, Verdict
-from regpipe.pipeline.scan import Scan, shared_voxel, survey, units_hint
+from regpipe.pipeline.scan import Scan, shared_voxel, survey
 from regpipe.pipeline.search.level import (
     FEWEST_CELLS,
     Level,
@@ -24,23 +25,19 @@ from regpipe.pipeline.search.level import (
     level_of,
     restore,
 )
-from regpipe.pipeline.search.pair import Pair, distinct
+from regpipe.pipeline.search.pair import Pair
+from regpipe.pipeline.search.plan import attempts
+from regpipe.pipeline.search.pool import Pool
 from regpipe.pipeline.search.runner import Runner
-from regpipe.pipeline.verdict.judge import Judgement, chances, fits_cleanly, judge
+from regpipe.pipeline.search.solution import Solution
+from regpipe.pipeline.verdict.causes import cause, too_fine
+from regpipe.pipeline.verdict.contest import contest, finish
+from regpipe.pipeline.verdict.judge import Judgement, judge, untrusted
 from regpipe.pipeline.verdict.residuals import measure
 from regpipe.pipeline.verify import Candidate
 
 ROUGH = 16.0  # voxels that a user's rough pose may be off
-_SETTLED = 0.95  # confidence above which more keypoints changed no pose in held-out rooms
-_CARRIED = 4  # candidates that go on to the next round
-_LARGER = 2.0  # the ratio of areas from which the larger scan holds still
-
-
-class Solution(NamedTuple):
-    transform: np.ndarray
-    judgement: Judgement
-    matches: np.ndarray  # (K, 2, 3): the source and target points of the inliers
-    keypoints: int
+_GLANCE = 2  # attempts at a scan whose units or handedness were changed
 
 
 class Pipeline:
@@ -65,6 +62,11 @@ class Pipeline:
         """The size at which these scans are compared first."""
         return self.config.voxel_size or shared_voxel([scan.sizes for scan in scans])
 
+    def pair(self, runner: Runner, source: Scan, target: Scan, prior: Prior) -> Pair:
+        """The smaller scan moves: stages sample it, and most of a map is outside the overlap."""
+        pair = Pair(runner, source, target, self.voxel(source, target), prior)
+        return pair.turned_round() if pair.source.cells > pair.target.cells else pair
+
     def register(self, source: Any, target: Any, init: np.ndarray | None = None) -> Result:
         """Find the transform from `source` to `target`, or refine the rough one in `init`."""
         started = time.perf_counter()
@@ -74,81 +76,81 @@ class Pipeline:
                 lambda given: runner.timed("downsample", self.prepare, *given),
                 [(source, "source"), (target, "target")],
             )
-            transform, judgement, matches, keypoints = self.solve(runner, source, target, prior)
+            found = self.solve(runner, source, target, prior)
+            if found.judgement.verdict is Verdict.FAILED and not found.judgement.is_explained:
+                found = found._replace(
+                    judgement=self._explain(runner, source, target, found.judgement)
+                )
             pair = Pair(runner, source, target, self.voxel(source, target), prior)
-            surfaces = pair.source.cloud.surface, pair.target.cloud.surface
-            fit = runner.timed(
-                "verify", measure, *surfaces, pair.pose(transform), pair.target.frame
-            )
-
-        verdict, reason, confidence = judgement
-        if verdict is not Verdict.ALIGNED and (hint := units_hint(source, target)):
-            verdict, reason = Verdict.FAILED, reason + hint
+            pose = pair.pose(found.transform)
+            fit = runner.timed("verify", measure, *pair.surfaces, pose, pair.target.frame)
         return Result(
-            transform=transform,
-            verdict=verdict,
-            reason=reason,
-            confidence=confidence,
+            transform=found.transform,
+            verdict=found.judgement.verdict,
+            reason=found.judgement.reason,
+            confidence=found.judgement.confidence,
             overlap=fit.overlap,
             rmse=fit.rmse,
-            inliers=len(matches),
-            matches=matches,
+            inliers=len(found.matches),
+            matches=found.matches,
             information=fit.information,
             voxel_size=pair.voxel,
-            keypoints=keypoints,
+            keypoints=found.keypoints,
             seconds=time.perf_counter() - started,
             stage_seconds=runner.seconds,
+            alternatives=found.alternatives,
         )
 
-    def solve(self, runner: Runner, source: Scan, target: Scan, prior: Prior) -> Solution:
-        pair = Pair(runner, source, target, self.voxel(source, target), prior)
+    def solve(
+        self, runner: Runner, source: Scan, target: Scan, prior: Prior, most: int | None = None
+    ) -> Solution:
+        """Search until the answer is sure, or for `most` attempts; refine it, and judge it."""
+        pair = self.pair(runner, source, target, prior)
         if not pair.is_describable:
-            smaller = "source" if pair.source.cells < pair.target.cells else "target"
-            judgement = Judgement(Verdict.FAILED, f"The {smaller} fills too few voxels.", 0.0)
-            return Solution(prior.matrix.copy(), judgement, np.empty((0, 2, 3)), 0)
-        if pair.source.cells > _LARGER * pair.target.cells:
-            # The stages sample the source, and most of a map lies outside the overlap.
-            back = prior._replace(matrix=invert(prior.matrix))
-            found = self.solve(runner, target, source, back)
-            stays = np.array_equal(found.transform, back.matrix)
-            transform = prior.matrix.copy() if stays else invert(found.transform)
-            return found._replace(transform=transform, matches=found.matches[:, ::-1])
+            smaller = "target" if pair.is_turned else "source"
+            return Solution(prior.matrix.copy(), untrusted(f"The {smaller} fills too few voxels."))
+        for pool in islice(self.search(pair), most):
+            standing = runner.timed("verify", contest, pool)
+            if standing.is_settled(pool, self.config.search.settled):
+                break
+        standing = finish(pool, standing)
+        judgement = runner.timed("verify", judge, pool, standing, self.config.verify)
+        found = Solution.of(pool, standing, judgement)
+        return found.inverted(prior) if pair.is_turned else found
 
-        poses = [pair.prior.matrix]
-        for number, (_, count) in enumerate(self.config.rounds):
+    def search(self, first: Pair) -> Iterator[Pool]:
+        """All stages, again with more keypoints or at another voxel size for as long as asked."""
+        pool, started = Pool(first), set()
+        for pair, number in attempts(first):
             pair.describe(number)
             pair.match()
-            checked = pair.refine_and_verify(
-                poses + ([] if prior.is_rough else pair.estimate(count))
-            )
-            if number == 0:
-                stay = checked[0]
-            ranked = sorted(checked, key=lambda candidate: -candidate.log_odds)
-            ranked = [ranked[i] for i in distinct([c.pose for c in ranked], pair.views[0].surface)]
-            if chances(ranked)[0] >= _SETTLED:
-                break
-            poses = [candidate.pose for candidate in ranked[:_CARRIED]]
+            poses = pool.take_back(pair) + pair.estimate(ROUNDS[number].candidates)
+            pool.add(pair, pair.refine_and_verify(poses))
+            if pair not in started and pool.wants_starts(pair, number):
+                started.add(pair)
+                pool.add(pair, pair.refine_and_verify(pair.shape_starts()))
+            pool.add_repeats(1 + number)
+            pool.add_repeats(1)
+            yield pool
 
-        judgement, best = judge(ranked, self.config.verify.confidence), ranked[0]
-        if judgement.verdict is Verdict.AMBIGUOUS and fits_cleanly(stay):
-            best = (
-                stay  # Where geometry cannot choose, the pose that the scans came in is likeliest.
-            )
-        (final,) = pair.refine_and_verify([best.pose], final=True)
-        if len(distinct([best.pose, final.pose], pair.views[0].surface)) > 1:
-            judgement = judge([final], self.config.verify.confidence)
-        keypoints = sum(len(view.features.keypoints) for view in pair.views)
-        return Solution(pair.transform(final.pose), judgement, pair.inliers(best.pose), keypoints)
+    def _explain(self, runner: Runner, source: Scan, target: Scan, found: Judgement) -> Judgement:
+        def fits(changed: Scan) -> bool:
+            glance = self.solve(runner, changed, target, Prior(np.eye(4)), _GLANCE)
+            return glance.judgement.verdict is Verdict.ALIGNED
+
+        if self.config.voxel_size:
+            return too_fine(self.config.voxel_size, source, target) or found
+        return cause(source, target, fits) or found
 
     def assess(self, runner: Runner, source: Scan, target: Scan, prior: Prior) -> Candidate:
         """One pose, verified with every round's keypoints; refined first if it is rough."""
         pair = Pair(runner, source, target, self.voxel(source, target), prior)
         pair.describe(len(self.config.rounds) - 1)
         pair.match()
-        if not prior.is_rough:
-            return pair.verify([pair.prior.matrix])[0]
-        near = runner.stage("refine", *pair.views, [pair.prior.matrix], False)
-        return pair.refine_and_verify(near, final=True)[0]
+        poses = [pair.prior.matrix]
+        return pair.verify(
+            pair.refine(pair.refine(poses), final=True) if prior.is_rough else poses
+        )[0]
 
     def level(self, runner: Runner, scan: Scan, rounds: int, voxel: float | None = None) -> Level:
         """The scan at one voxel size, with the keypoints of so many rounds described."""

@@ -61,29 +61,29 @@ def _rank(
     A feature is `width` descriptor values, a multiple of 4, then its compass's x and y parts.
     """
     count, half = len(rows), (rows.shape[1] - width) // 2
-    likeness, cos, sin = sums[0], sums[1], sums[2]
+    similarity, cos, sin = sums[0], sums[1], sums[2]
     last = scores.shape[0] - 1
     for i in range(count):
-        for j in range(len(likeness)):
-            likeness[j] = cos[j] = sin[j] = 0
+        for j in range(len(similarity)):
+            similarity[j] = cos[j] = sin[j] = 0
         for d in range(0, width, 4):
             a, b, c, e = rows[i, d], rows[i, d + 1], rows[i, d + 2], rows[i, d + 3]
-            for j in range(len(likeness)):
+            for j in range(len(similarity)):
                 part = a * columns[d, j] + b * columns[d + 1, j]
-                likeness[j] += part + c * columns[d + 2, j] + e * columns[d + 3, j]
+                similarity[j] += part + c * columns[d + 2, j] + e * columns[d + 3, j]
         for d in range(width, width + half):
             x, y = rows[i, d], rows[i, d + half]
-            for j in range(len(likeness)):
+            for j in range(len(similarity)):
                 u, v = columns[d, j], columns[d + half, j]
                 cos[j] += x * u + y * v
                 sin[j] += x * v - y * u
-        for j in range(len(likeness)):
-            likeness[j] += math.sqrt(cos[j] * cos[j] + sin[j] * sin[j])
-        for j in range(len(likeness)):
-            if likeness[j] > scores[last, i]:
-                _insert(scores, partners, i, likeness[j], j)
-            if likeness[j] > scores[last, count + j]:
-                _insert(scores, partners, count + j, likeness[j], i)
+        for j in range(len(similarity)):
+            similarity[j] += math.sqrt(cos[j] * cos[j] + sin[j] * sin[j])
+        for j in range(len(similarity)):
+            if similarity[j] > scores[last, i]:
+                _insert(scores, partners, i, similarity[j], j)
+            if similarity[j] > scores[last, count + j]:
+                _insert(scores, partners, count + j, similarity[j], i)
 
 
 def _packed(features: Features) -> np.ndarray:
@@ -95,7 +95,7 @@ def _packed(features: Features) -> np.ndarray:
 def best_partners(source: Features, target: Features, count: int) -> tuple[np.ndarray, np.ndarray]:
     """(count, N + M) scores and indices, best first: the source's keypoints, then the target's.
 
-    A score is the descriptors' likeness plus the compasses' at their best turn.
+    A score is the descriptors' similarity plus the compasses' at their best turn.
     """
     rows, columns = _packed(source), np.ascontiguousarray(_packed(target).T)
     scores = np.full((count, len(rows) + columns.shape[1]), -9, np.float32)

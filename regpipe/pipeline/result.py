@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,11 @@ class Verdict(StrEnum):
     ALIGNED = "aligned"
     AMBIGUOUS = "ambiguous"  # another pose fits as well, or the scan can slide or spin
     FAILED = "failed"
+
+
+class Alternative(NamedTuple):
+    transform: np.ndarray
+    confidence: float
 
 
 @dataclass(frozen=True)
@@ -32,9 +37,14 @@ class Result:
     keypoints: int  # described in both scans together
     seconds: float
     stage_seconds: dict[str, float]  # summed over threads
+    alternatives: tuple[Alternative, ...] = ()  # if ambiguous: each likely pose, this one first
 
     def to_json(self) -> dict[str, Any]:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         del values["matches"]
         lists = {name: v.tolist() for name, v in values.items() if isinstance(v, np.ndarray)}
+        lists["alternatives"] = [
+            {"transform": transform.tolist(), "confidence": confidence}
+            for transform, confidence in self.alternatives
+        ]
         return {"format_version": FORMAT_VERSION, **values, **lists}

@@ -13,17 +13,7 @@ from regpipe.pipeline.frame import Frame
 
 _RUNGS = 3  # voxel sizes to a doubling
 _COARSEST = 1.2  # of the smaller scan's own voxel
-_LARGEST_RATIO = 9.0  # of the two scans' own voxels: a scan in a map of 80 times its area
-
-_UNITS = {
-    3.281: "feet and metres",
-    10.0: "millimetres and centimetres",
-    25.4: "millimetres and inches",
-    39.37: "inches and metres",
-    100.0: "centimetres and metres",
-    304.8: "millimetres and feet",
-    1000.0: "millimetres and metres",
-}
+LARGEST_RATIO = 9.0  # of the two scans' own voxels: a scan in a map of 80 times its area
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,27 +40,19 @@ def survey(points: np.ndarray, cells: int, contents: Contents | None = None) -> 
     return Scan(points, middle, *voxel_for_cells(points, middle, reach, cells), contents)
 
 
+def on_ladder(voxel: float) -> float:
+    """The nearest of a few sizes, so that a scan's pairs can share its descriptors."""
+    return 2 ** (round(_RUNGS * math.log2(voxel)) / _RUNGS)
+
+
 def shared_voxel(sizes: Sequence[tuple[float, float]]) -> float:
     """One size for two scans or more, from each one's own and its finest.
 
     It is fine enough for the smaller of the two middling scans, and coarse enough for three in four
-    of all. It is rounded to a ladder of sizes, so that a scan's pairs can share its descriptors.
+    of all.
     """
     voxels, finest = np.transpose(sizes)
     small, large = (np.quantile(voxels, 0.5, method=way) for way in ("lower", "higher"))
     spacing = np.quantile(finest, 0.75, method="higher")
-    voxel = max(min(math.sqrt(small * large), _COARSEST * small), spacing, large / _LARGEST_RATIO)
-    return 2 ** (round(_RUNGS * math.log2(voxel)) / _RUNGS)
-
-
-def units_hint(source: Scan, target: Scan) -> str:
-    """A sentence for scans of very different size, and nothing for others."""
-    ratio = max(source.voxel, target.voxel) / min(source.voxel, target.voxel)
-    if ratio < 2.2:
-        return ""
-    larger, smaller = ("source", "target") if source.voxel > target.voxel else ("target", "source")
-    units = _UNITS[min(_UNITS, key=lambda factor: abs(math.log(factor / ratio)))]
-    return (
-        f" The {larger} is about {float(f'{ratio:.2g}'):g} times the size of the {smaller}:"
-        f" they may be in different units, such as {units}."
-    )
+    voxel = max(min(math.sqrt(small * large), _COARSEST * small), spacing, large / LARGEST_RATIO)
+    return on_ladder(voxel)

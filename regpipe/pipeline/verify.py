@@ -1,24 +1,29 @@
 """Stage: the odds that each candidate pose is right.
 
-A small network reads the evidence. `regpipe.training.calibration` fits it so that, over a pair's
-candidates and "none of them", the softmax of the log odds is a probability.
+A small network reads the evidence. `regpipe calibrate` fits it so that, over a pair's candidates
+and "none of them", the softmax of the log odds is a probability.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from regpipe.geometry.transforms import invert
 from regpipe.models.calibration import load_calibration
 from regpipe.pipeline.match import Matches
 from regpipe.pipeline.stage import StageConfig
-from regpipe.pipeline.verdict.evidence import Evidence, gather
+from regpipe.pipeline.verdict.evidence import gather
+from regpipe.pipeline.verdict.network import log_odds, network_inputs
 from regpipe.pipeline.view import View
+
+_INLIERS = 9  # the network's input that holds their logarithm
 
 
 @dataclass(frozen=True)
 class VerifyConfig(StageConfig):
     method: str = "calibrated"
     confidence: float = 0.9  # the least that is called aligned
+    scale_error: float = 0.02  # the most that is called aligned: depth cameras reach about this
 
 
 @dataclass(frozen=True)
@@ -27,51 +32,33 @@ class Candidate:
     log_odds: float
     overlap: float  # of the smaller scan
     conflict: float  # area that contradicts the other scan, as a share of the overlap
-    stiffness: float  # see `evidence.stiffness`
+    stiffness: float  # see `geometry.motions.stiffnesses`
     inliers: int
-
-
-def network_inputs(evidence: Evidence) -> np.ndarray:
-    """(K, F): mostly logarithms of ratios, which carry over between sensors and sizes."""
-    shared = evidence.shared + 0.005
-    parts = [evidence.tight, evidence.rough, evidence.opposed, evidence.beside, evidence.crossing]
-    parts += [evidence.intruding, evidence.least_intruding]
-    ratios = [
-        shared,
-        *(part / shared + 0.02 for part in parts),
-        evidence.stiffness + 0.001,
-        evidence.inliers + 1,
-        evidence.inlier_weight + 0.3,
-        evidence.met,
-        evidence.keypoints,
-    ]
-    likeness = [evidence.likeness, evidence.compass_likeness, evidence.commonness]
-    return np.stack([*np.log(ratios), *likeness], axis=1)
-
-
-def network_for(view: View, matches: Matches) -> dict[str, np.ndarray]:
-    """A match that also proposes a rotation is far stronger evidence than a plain one."""
-    return load_calibration("verify", view.weights, plain=matches.rotations is None)
-
-
-def log_odds(inputs: np.ndarray, network: dict[str, np.ndarray]) -> np.ndarray:
-    inputs = (inputs - network["mean"]) / network["spread"]
-    hidden = np.tanh(inputs @ network["hidden"] + network["hidden_bias"])
-    return inputs @ network["direct"] + hidden @ network["output"] + network["bias"]
-
-
-def candidates(poses: list[np.ndarray], evidence: Evidence, odds: np.ndarray) -> list[Candidate]:
-    conflicts = (evidence.beside + evidence.least_intruding) / (evidence.shared + 1e-9)
-    columns = odds, evidence.shared, conflicts, evidence.stiffness, evidence.inliers
-    return [Candidate(*row) for row in zip(poses, *(c.tolist() for c in columns), strict=True)]
+    evidence: np.ndarray | None = None  # what the network read
 
 
 def calibrated(
     source: View, target: View, matches: Matches, poses: list[np.ndarray], config: VerifyConfig
 ) -> list[Candidate]:
-    evidence = gather(source, target, matches, poses)
-    odds = log_odds(network_inputs(evidence), network_for(source, matches))
-    return candidates(poses, evidence, odds)
+    forth = gather(source, target, np.array(poses))
+    back = gather(target, source, np.array([invert(pose) for pose in poses]))
+    inputs = network_inputs(source, target, matches, np.array(poses), forth, back)
+    # A match that also proposes a rotation is far stronger evidence than a plain one.
+    network = load_calibration("verify", source.weights, plain=matches.rotations is None)
+    shared = (forth.shared + back.shared) / 2
+    if source.surface.is_sparse:  # Several of the target's cells then meet each point.
+        shared = forth.shared
+    against = (forth.beside + back.beside) / 2 + np.minimum(forth.intruding, back.intruding)
+    columns = [
+        log_odds(inputs, network),
+        shared / min(len(source.surface.points), len(target.surface.points)),
+        against / (shared + 1e-9),
+        (forth.stiffness + back.stiffness) / 2,
+        np.expm1(inputs[:, _INLIERS]).round().astype(int),
+    ]
+    return [
+        Candidate(*row) for row in zip(poses, *(c.tolist() for c in columns), inputs, strict=True)
+    ]
 
 
 METHODS = {"calibrated": calibrated}

@@ -6,11 +6,11 @@ from regpipe.geometry.grid import build_grid, nearest
 from regpipe.pipeline.describe import Features
 
 _REACH = 3.0  # voxels
-_PRIOR = 0.7  # meetings of no likeness, so that one lucky meeting counts for little
+_PRIOR = 0.7  # meetings of no similarity, so that one lucky meeting counts for little
 
 
 def agreement(source: Features, target: Features, poses: np.ndarray) -> np.ndarray:
-    """(4, K), over the keypoints that meet under each pose: their number, and the mean likeness
+    """(4, K), over the keypoints that meet under each pose: their number, and the mean similarity
     of their descriptors, of their compasses, and of each to the other scan at large."""
     grid, order = build_grid(target.keypoints)
     moved = source.keypoints @ poses[:, :3, :3].mT + poses[:, None, :3, 3]

@@ -1,23 +1,30 @@
-"""What the geometry and the matches say about each candidate pose."""
+"""What the geometry says about each candidate pose, from one scan's side."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from regpipe.geometry.contact import contact, dot, plane_jacobians
-from regpipe.geometry.transforms import invert
+from regpipe.geometry.contact import contact, dot
+from regpipe.geometry.motions import stiffnesses
 from regpipe.geometry.viewpoints import clearances
 from regpipe.geometry.voxels import scattered
-from regpipe.pipeline.estimate import inliers
-from regpipe.pipeline.match import Matches
-from regpipe.pipeline.verdict.agreement import agreement
 from regpipe.pipeline.view import View
 
-_NEAR = 2.5  # voxels
+# The calibration is fitted to these, so they are no settings. Lengths are in voxels.
+_SAMPLE = 600
+_NEAR = 2.5
+_ON = 0.8
+_TIGHT = 0.25
+_OFF = 1.2
+_CLEAR = 3.0  # in front of a seen surface
+_PARALLEL, _ACROSS = 0.75, 0.5  # cosines
+_ROUGH = 0.02
+_LEAST_NOISE = 0.03
+_MAP = 3.0  # the ratio of areas from which only the larger scan's part around the other is sampled
 
 
 class Evidence(NamedTuple):
-    """A value a pose. Areas are shares of the smaller scan, averaged over both directions."""
+    """A value a pose. Areas are in cells of the scan that is sampled."""
 
     shared: np.ndarray  # area that lies on the other surface
     tight: np.ndarray  # the part of it that fits closely
@@ -26,81 +33,79 @@ class Evidence(NamedTuple):
     beside: np.ndarray  # area that runs along the other surface, but off it
     crossing: np.ndarray  # area that cuts through the other surface
     intruding: np.ndarray  # area in space that the other scan saw to be empty
-    least_intruding: np.ndarray  # the same in the better direction, should a viewpoint be wrong
+    near: np.ndarray  # area within reach of the other scan, however it lies
+    touching: np.ndarray  # area right at its points, which foliage does without sharing a plane
+    rough_near: np.ndarray  # area that is not flat, and within reach
+    rough_touching: np.ndarray  # the part of that which touches, and is not flat there either
+    exposed: np.ndarray  # area that is off the other scan, though in its view and not behind it
+    misfit: np.ndarray  # the mean logarithm of the residual, in the two surfaces' own noise
+    residual: np.ndarray  # the same in voxels
+    radius: np.ndarray  # of the shared area
     stiffness: np.ndarray  # how firmly the shared area resists its easiest motion: 0 to 1/3
-    inliers: np.ndarray  # matches that the pose explains
-    inlier_weight: np.ndarray  # their weights' sum
-    met: np.ndarray  # keypoints that the pose brings together
-    likeness: np.ndarray  # of their descriptors
-    compass_likeness: np.ndarray  # of their compasses, under the pose's rotation
-    commonness: np.ndarray  # their likeness to any keypoint
-    keypoints: np.ndarray  # of the smaller scan
 
 
-def stiffness(
-    points: np.ndarray, normals: np.ndarray, other_normals: np.ndarray, shared: np.ndarray
-) -> np.ndarray:
-    """Of any small motion of the shared points, the least share that leaves the surface.
-
-    It is 0 where the surface can slide or spin. Each scan gives one of the two normals, so that
-    their noise, which would pass for relief, cancels. `shared` is a (K, N) mask.
-    """
-    weights = (shared / shared.sum(axis=1, keepdims=True).clip(1))[..., None]
-    points = points - np.sum(weights * points, axis=1, keepdims=True)
-    response = (weights * plane_jacobians(points, normals)).mT @ plane_jacobians(
-        points, other_normals
-    )
-    spread = (weights * points).mT @ points
-    motion = np.tile(np.eye(6), (len(shared), 1, 1))
-    motion[:, :3, :3] = (1 + np.trace(spread, axis1=1, axis2=2))[:, None, None] * np.eye(3) - spread
-    whiten = np.linalg.inv(np.linalg.cholesky(motion))
-    return np.linalg.eigvalsh(whiten @ (response + response.mT) @ whiten.mT / 2)[:, 0].clip(0)
+def _samples(moving: View, fixed: View, poses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(K, N) indices, and the (K,) cells that each stands for."""
+    points, other = moving.surface.points, fixed.surface.points
+    if len(points) < _MAP * len(other):
+        chosen = scattered(len(points), max(_SAMPLE, len(points) // 12))
+        return np.tile(chosen, (len(poses), 1)), np.full(len(poses), len(points) / len(chosen))
+    some = scattered(len(points), max(len(points) // 4, 4 * _SAMPLE))
+    centre, places = other.mean(axis=0), points[some]
+    reach, lengths = np.linalg.norm(other - centre, axis=1).max() + _CLEAR, dot(places, places)
+    rows, cells = [], []
+    for pose in poses:
+        there = ((centre - pose[:3, 3]) @ pose[:3, :3]).astype(np.float32)
+        inside = some[lengths - 2 * dot(places, there) < reach**2 - there @ there]
+        cells.append(len(inside) * len(points) / len(some) / (2 * _SAMPLE))
+        rows.append(np.resize(inside[scattered(len(inside), 2 * _SAMPLE)], 2 * _SAMPLE))
+    return np.array(rows), np.array(cells)
 
 
-def _one_way(moving: View, fixed: View, poses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The first seven areas in cells, as (7, K), and the stiffness."""
-    cells = len(moving.surface.points)
-    chosen = scattered(cells, int(np.clip(cells // 8, 600, 4000)))
+def _mean(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    return np.sum(values, axis=1, where=mask) / (mask.sum(axis=1) + 1)
+
+
+def gather(moving: View, fixed: View, poses: np.ndarray) -> Evidence:
+    """`poses` is (K, 4, 4), from `moving` into `fixed`."""
+    chosen, cells = _samples(moving, fixed, poses)
     turns, shifts = poses[:, :3, :3].mT, poses[:, None, :3, 3]
     points = moving.surface.points[chosen] @ turns + shifts
     normals = moving.surface.normals[chosen] @ turns
     near, partners, other_normals, height, aside = contact(
         fixed.surface.grid, fixed.surface.normals, points, _NEAR
     )
+    if moving.surface.is_sparse:
+        normals = other_normals
+    elif fixed.surface.is_sparse:
+        offsets = points - fixed.surface.points[partners]
+        other_normals, height = normals, np.abs(dot(offsets, normals))
+        aside = np.sqrt((aside**2 - height**2).clip(0))
     cos = dot(normals, other_normals)
     over = near & (aside < 1)  # and so not past the surface's edge
-    shared = over & (height < 0.8) & (np.abs(cos) > 0.75)
-    other_normals *= np.sign(cos)[..., None]
+    shared = over & (height < _ON) & (np.abs(cos) > _PARALLEL)
+    touching = near & (height**2 + aside**2 < _ON**2)
     own_side = dot(moving.depths.viewpoint[None] @ turns + shifts - points, normals)
     ahead = clearances(fixed.depths, points.reshape(-1, 3)).reshape(near.shape)
-    roughness = np.minimum(moving.surface.roughness[chosen], fixed.surface.roughness[partners])
+    own, other = moving.surface.roughness[chosen], fixed.surface.roughness[partners]
     masks = [
         shared,
-        shared & (height < 0.25),
-        shared & (roughness > 0.02),
+        shared & (height < _TIGHT),
+        shared & (np.minimum(own, other) > _ROUGH),
         shared & (own_side * dot(fixed.depths.viewpoint - points, normals) < 0),
-        over & (height > 1.2),
-        over & (height < 1.2) & (np.abs(cos) < 0.5),
-        ~near & (ahead > 3) & np.isfinite(ahead),
+        over & (height > _OFF),
+        over & (height < _OFF) & (np.abs(cos) < _ACROSS),
+        ~near & (ahead > _CLEAR) & np.isfinite(ahead),
+        near,
+        touching,
+        near & (own > _ROUGH),
+        touching & (own > _ROUGH) & (other > _ROUGH / 2),
+        ~(over & (height < _OFF)) & (ahead > 0) & np.isfinite(ahead),
     ]
-    areas = np.sum(masks, axis=2) * (cells / len(chosen))
-    return areas, stiffness(points, normals, other_normals, shared)
-
-
-def gather(source: View, target: View, matches: Matches, poses: list[np.ndarray]) -> Evidence:
-    forth, forth_stiffness = _one_way(source, target, np.array(poses))
-    back, back_stiffness = _one_way(target, source, np.array([invert(pose) for pose in poses]))
-    cells = min(len(source.surface.points), len(target.surface.points))
-    keypoints = min(len(source.features.keypoints), len(target.features.keypoints))
-    explained = np.array([inliers(matches, pose) for pose in poses])
-    return Evidence._make(
-        [
-            *(forth + back) / (2 * cells),
-            np.minimum(forth[-1], back[-1]) / cells,
-            (forth_stiffness + back_stiffness) / 2,
-            explained.sum(axis=1),
-            explained @ matches.weights,
-            *agreement(source.features, target.features, np.array(poses)),
-            np.full(len(poses), keypoints),
-        ]
-    )
+    lying, residuals = over & (height < _OFF), np.log(height + _LEAST_NOISE / 3)
+    noises = np.log(np.sqrt(own + other) + _LEAST_NOISE)
+    spread = _mean(dot(points - shifts, points - shifts), shared)
+    spread -= sum(_mean((points - shifts)[..., axis], shared) ** 2 for axis in range(3))
+    stiffness = stiffnesses(points, normals, other_normals * np.sign(cos)[..., None], shared)[0]
+    means = [_mean(values, lying) for values in (residuals - noises, residuals)]
+    return Evidence._make([*np.sum(masks, axis=2) * cells, *means, np.sqrt(spread.clip(0)), stiffness])

@@ -1,62 +1,88 @@
-"""From ranked candidates to a verdict and its reason."""
+"""From the poses that stand to a verdict and its reason."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from regpipe.pipeline.result import Verdict
-from regpipe.pipeline.verify import Candidate
+from regpipe.pipeline.search.pool import Pool
+from regpipe.pipeline.verdict.contest import PLAUSIBLE, Standing, host
+from regpipe.pipeline.verdict.rigidity import is_mirrored, scale_error
+from regpipe.pipeline.verify import VerifyConfig
 
-_SLIDES = 0.002  # stiffness below which the surface does not hold a pose
-_CLEAN = 0.1  # conflict below which nothing speaks against a pose
-_WIDE = 0.25  # overlap above which a clean fit is no accident
+_SLIDES = 0.004  # stiffness below which the rivals of a pose are places along a slide
+_CONTRADICTED = 0.3  # conflict
+_WORTH_EXPLAINING = 0.05  # the chance of a right pose below which a scale would fit only noise
+_SECOND = 0.1  # the chance of other poses that makes a doubt an ambiguity
 
 
 class Judgement(NamedTuple):
     verdict: Verdict
     reason: str
     confidence: float
+    is_explained: bool = False  # whether the reason for a failure is its cause
 
 
-def chances(ranked: Sequence[Candidate]) -> np.ndarray:
-    """The probability of each candidate. The rest is the chance that none is right."""
-    odds = np.array([candidate.log_odds for candidate in ranked])
-    return np.exp(odds - np.logaddexp.reduce(odds, initial=0))
+def untrusted(reason: str) -> Judgement:
+    return Judgement(Verdict.FAILED, reason, 0.0)
 
 
-def fits_cleanly(candidate: Candidate) -> bool:
-    return candidate.conflict < _CLEAN and candidate.overlap > _WIDE
+def failed(cause: str) -> Judgement:
+    return Judgement(Verdict.FAILED, cause, 0.0, is_explained=True)
 
 
-def _fits_as_well(rival: Candidate, best: Candidate) -> bool:
-    return (
-        rival.overlap > 0.93 * best.overlap
-        and rival.conflict < best.conflict + 0.02
-        and rival.inliers > 0.4 * best.inliers
+def scaled(factor: float) -> Judgement:
+    """`factor` is what the source must be multiplied by."""
+    size = f"{1 / factor - 1:.1%} too large" if factor < 1 else f"{1 - 1 / factor:.1%} too small"
+    return failed(
+        f"No rigid motion fits, since the scans differ in scale: the source is {size}."
+        f" Multiply its coordinates by {factor:.3f}, or check the sensor's calibration."
     )
 
 
-def judge(ranked: list[Candidate], least_confidence: float) -> Judgement:
-    best, probabilities = ranked[0], chances(ranked)
-    confidence = float(probabilities[0])
-    plausible = probabilities.sum() > 0.8 or fits_cleanly(best)
-    equals = sum(_fits_as_well(rival, best) for rival in ranked[1:])
-    if plausible and best.stiffness < _SLIDES:
+MIRRORED = failed(
+    "No rigid motion fits, since one scan is a mirror image of the other. Look for an axis that"
+    " was negated or two that were swapped, as with northing and easting."
+)
+
+
+def _by_odds(standing: Standing, least_confidence: float) -> Judgement:
+    best, chances = standing.best.candidate, standing.chances
+    confidence, is_plausible = float(chances[0]), bool(standing.rivals) or chances.sum() > PLAUSIBLE
+    if standing.rivals and best.stiffness < _SLIDES:
         reason = (
             "The shared surface lets the scan slide or spin, as on a plane, corridor or cylinder."
+            " Scan a feature that stops it."
         )
-        return Judgement(Verdict.AMBIGUOUS, reason, min(confidence, 0.5))
-    if plausible and (equals or (confidence < least_confidence and probabilities[1:].sum() > 0.1)):
-        reason = "Another pose fits about as well: the scene is symmetric or repeats itself."
-        return Judgement(Verdict.AMBIGUOUS, reason, min(confidence, 1 / (1 + equals)))
-    if confidence >= least_confidence:
-        reason = (
-            f"The surfaces agree, {best.inliers} matches support the pose, and no other rivals it."
-        )
+        return Judgement(Verdict.AMBIGUOUS, reason, confidence)
+    if confidence >= least_confidence and not standing.rivals:
+        reason = "The surfaces agree, and no other pose rivals this one."
         return Judgement(Verdict.ALIGNED, reason, confidence)
-    if best.conflict > 3 * _CLEAN:
-        reason = "Under the best pose found, the scans' surfaces contradict each other."
+    if is_plausible and (standing.rivals or chances[1:].sum() > _SECOND):
+        reason = (
+            "Another pose fits about as well: the scene is symmetric or repeats itself. Give the"
+            " right alternative as a rough pose, or scan a feature that tells them apart."
+        )
+        return Judgement(Verdict.AMBIGUOUS, reason, confidence)
+    if best.conflict > _CONTRADICTED:
+        reason = (
+            "Under the best pose found, the scans' surfaces contradict each other. Check that they"
+            " show the same place, and cut away what moved."
+        )
     else:
-        reason = "The scans share too little distinctive surface to trust the best pose found."
+        reason = (
+            "The scans share too little distinctive surface to trust the best pose found. Try more"
+            " overlap, a high effort, or a rough pose."
+        )
     return Judgement(Verdict.FAILED, reason, confidence)
+
+
+def judge(pool: Pool, standing: Standing, config: VerifyConfig) -> Judgement:
+    judgement = _by_odds(standing, config.confidence)
+    if standing.chances.sum() < _WORTH_EXPLAINING:
+        return judgement
+    pair = host(pool, standing.best)
+    pose = standing.best.pose_in(pair)
+    if factor := scale_error(*pair.views, pose, config.scale_error):
+        return scaled(1 / factor if pool.first.is_turned else factor)
+    if judgement.verdict is not Verdict.FAILED and is_mirrored(*pair.views, pose):
+        return MIRRORED
+    return judgement

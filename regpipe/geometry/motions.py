@@ -1,0 +1,46 @@
+"""Small motions of a surface, and how firmly it resists them."""
+
+import numpy as np
+
+from regpipe.geometry.contact import plane_jacobians
+from regpipe.geometry.transforms import rigid
+
+
+def stiffnesses(
+    points: np.ndarray, normals: np.ndarray, other_normals: np.ndarray, shared: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Of any small motion of the shared points, the least share that leaves the surface; and that
+    motion, as a turn about their centre and a shift that together move them by 1.
+
+    The share is 0 where the surface can slide or spin. Each scan gives one of the two normals, so
+    that their noise, which would pass for relief, cancels. `shared` is a (K, N) mask.
+    """
+    weights = (shared / shared.sum(axis=1, keepdims=True).clip(1))[..., None]
+    points = points - np.sum(weights * points, axis=1, keepdims=True)
+    rows, other_rows = plane_jacobians(points, normals), plane_jacobians(points, other_normals)
+    response, spread = (weights * rows).mT @ other_rows, (weights * points).mT @ points
+    motion = np.tile(np.eye(6), (len(shared), 1, 1))
+    motion[:, :3, :3] = (1 + np.trace(spread, axis1=1, axis2=2))[:, None, None] * np.eye(3) - spread
+    whiten = np.linalg.inv(np.linalg.cholesky(motion))
+    shares, ways = np.linalg.eigh(whiten @ (response + response.mT) @ whiten.mT / 2)
+    return shares[:, 0].clip(0), (whiten.mT @ ways)[:, :, 0]
+
+
+def weakest_motion(
+    points: np.ndarray, normals: np.ndarray, other_normals: np.ndarray
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """For one set of points: its stiffness, its centre and its easiest motion."""
+    everywhere = np.ones((1, len(points)), bool)
+    shares, ways = stiffnesses(points[None], normals[None], other_normals[None], everywhere)
+    return float(shares[0]), points.mean(axis=0), ways[0]
+
+
+def screw(centre: np.ndarray, motion: np.ndarray) -> np.ndarray:
+    """The transform after a unit of time at a steady turn about `centre` and a steady shift."""
+    angle = np.linalg.norm(motion[:3]) + 1e-12
+    x, y, z = motion[:3] / angle
+    cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+    sin, versine = np.sin(angle), 1 - np.cos(angle)
+    rotation = np.eye(3) + sin * cross + versine * cross @ cross
+    swept = np.eye(3) + versine / angle * cross + (1 - sin / angle) * cross @ cross
+    return rigid(rotation, centre - rotation @ centre + swept @ motion[3:])

@@ -1,0 +1,60 @@
+"""Why a pair failed. A cause is named only once undoing it has made the scans fit."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from regpipe.pipeline.scan import LARGEST_RATIO, Scan
+from regpipe.pipeline.verdict.judge import MIRRORED, Judgement, failed
+
+_UNITS = {
+    2.54: "centimetres and inches",
+    1 / 0.3048: "feet and metres",
+    10.0: "millimetres and centimetres",
+    12.0: "inches and feet",
+    25.4: "millimetres and inches",
+    30.48: "centimetres and feet",
+    1 / 0.0254: "inches and metres",
+    100.0: "centimetres and metres",
+    304.8: "millimetres and feet",
+    1000.0: "millimetres and metres",
+}
+_SIZE_SLACK = 2.0  # by which two scans of one thing may differ in their own voxel sizes
+_UNITS_TRIED = 2
+
+
+def _changed(scan: Scan, factors: np.ndarray) -> Scan:
+    size = abs(factors[0])
+    return Scan(scan.points * factors, scan.middle * factors, *(size * v for v in scan.sizes))
+
+
+def too_fine(voxel: float, source: Scan, target: Scan) -> Judgement | None:
+    spacing = max(source.finest_voxel, target.finest_voxel)
+    if voxel > spacing / 2:
+        return None
+    return failed(
+        f"The voxel size {voxel:.3g} is below the spacing of the points, which is about"
+        f" {spacing:.2g}. Leave it unset, or give a larger one."
+    )
+
+
+def cause(source: Scan, target: Scan, fits: Callable[[Scan], bool]) -> Judgement | None:
+    """`fits` says whether a changed source registers onto the target."""
+    ratio = max(source.voxel, target.voxel) / min(source.voxel, target.voxel)
+    is_larger = source.voxel > target.voxel
+    for factor in sorted(_UNITS, key=lambda factor: abs(math.log(factor / ratio)))[:_UNITS_TRIED]:
+        needed = 1 / factor if is_larger else factor
+        is_near = abs(math.log(factor / ratio)) < math.log(_SIZE_SLACK)
+        if is_near and fits(_changed(source, np.full(3, needed))):
+            return failed(
+                f"The scans are in different units, such as {_UNITS[factor]}: they fit once the"
+                f" source's coordinates are multiplied by {needed:.6g}."
+            )
+    if ratio > LARGEST_RATIO:
+        larger, smaller = ("source", "target") if is_larger else ("target", "source")
+        return failed(
+            f"No pose was found, and the {larger} is about {float(f'{ratio:.2g}'):g} times the size"
+            f" of the {smaller}. Check their units, or crop the {larger}."
+        )
+    return MIRRORED if fits(_changed(source, np.array([1.0, 1.0, -1.0]))) else None

@@ -1,0 +1,94 @@
+"""Whether a change of scale or a mirror fits better than any rigid motion."""
+
+import numpy as np
+
+from regpipe.geometry.contact import contact, dot, plane_jacobians
+from regpipe.geometry.icp import Icp
+from regpipe.geometry.motions import screw
+from regpipe.geometry.surface import Surface
+from regpipe.geometry.transforms import flips, transform_points
+from regpipe.geometry.voxels import scattered
+from regpipe.pipeline.verdict.duel import Arena, refutes
+from regpipe.pipeline.view import View
+
+_SAMPLE = 700
+_FEWEST = 30  # points in the overlap
+_REACH = 3.0  # voxels
+_TOLERANCES = (1.2, 1.0, 0.8, 0.6, 0.5, 0.4, 0.3, 0.3)  # voxels, of each step
+_NO_SCALE = 0.004  # after two steps, a change that grows into no error
+_DAMPING = 1e-3  # a corner of three planes has no scale, and must keep its own
+_BETTER = 1.1  # the ratio of fits that is no accident
+_MIRRORS = np.r_[1 - 2 * np.eye(3), -np.ones((1, 3))]
+_MIRROR_SAMPLE = 200
+_AS_GOOD = 0.95  # the share of a pose's fit that its mirror image needs for a duel
+
+
+def _residuals(
+    points: np.ndarray, normals: np.ndarray, target: Surface
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The points that have a like surface nearby, its normals, and their signed gaps to it."""
+    met = contact(target.grid, target.normals, points, _REACH)
+    is_alike = (np.abs(dot(normals, met.normals)) > 0.7) | ~normals.any(axis=1)
+    kept = met.near & (met.aside < 1.2) & is_alike
+    gaps = dot(target.points[met.partners] - points, met.normals)
+    return points[kept], met.normals[kept], gaps[kept]
+
+
+def scale_fit(source: Surface, target: Surface, pose: np.ndarray) -> tuple[float, float]:
+    """The factor by which ICP would scale the source, and how many times better it then fits."""
+    chosen = scattered(len(source.points), _SAMPLE)
+    points, normals = transform_points(pose, source.points[chosen]), source.normals[chosen]
+    normals, scale = normals @ pose[:3, :3].T, 1.0
+    met, met_normals, before = _residuals(points, normals, target)
+    gaps = before
+    for number, tolerance in enumerate(_TOLERANCES):
+        if len(gaps) < _FEWEST or (number == 2 and abs(scale - 1) < _NO_SCALE):
+            return 1.0, 1.0
+        weights = 1 / (1 + (gaps / tolerance) ** 2) ** 2
+        centre = weights @ met / weights.sum()
+        radius = np.sqrt(weights @ dot(met - centre, met - centre) / weights.sum()) + 1e-6
+        arms = (met - centre) / radius
+        rows = np.c_[plane_jacobians(arms, met_normals), dot(arms, met_normals)]
+        system = rows.T * weights @ rows + _DAMPING * weights.sum() * np.eye(7)
+        step = np.linalg.solve(system, rows.T * weights @ gaps)
+        move, growth = screw(centre, np.r_[step[:3] / radius, step[3:6]]), 1 + step[6] / radius
+        points = transform_points(move, centre + growth * (points - centre))
+        normals, scale = normals @ move[:3, :3].T, scale * growth
+        met, met_normals, gaps = _residuals(points, normals, target)
+    noise = max(1.5 * np.median(np.abs(gaps)), 0.03) if len(gaps) else 1.0
+    fits = [np.sum(1 / (1 + (each / noise) ** 2)) for each in (gaps, before)]
+    return float(scale), float(fits[0] / fits[1])
+
+
+def scale_error(source: View, target: View, pose: np.ndarray, allowed: float) -> float | None:
+    """The factor that the source needs, where the scans show one beyond what is allowed."""
+    scale, gain = scale_fit(source.surface, target.surface, pose)
+    return scale if abs(np.log(scale)) > allowed and gain > _BETTER else None
+
+
+def is_mirrored(source: View, target: View, pose: np.ndarray) -> bool:
+    """A mirror image fits rigidly only where the shape is about symmetric, and the plane of that
+    symmetry is a principal one: of the overlap, or of the whole target."""
+    moving, fixed = source.surface, target.surface
+    chosen = scattered(len(moving.points), _MIRROR_SAMPLE)
+    points = transform_points(pose, moving.points[chosen])
+    shared = points[contact(fixed.grid, fixed.normals, points, 1.5).near]
+    if len(shared) < _FEWEST:
+        return False
+    solver = Icp(moving.points[chosen], moving.normals[chosen], fixed.grid, fixed.normals)
+    images = np.concatenate([flips(shared, _MIRRORS), flips(fixed.points[::4], _MIRRORS)]) @ pose
+    least = solver.fit(pose, 2.5, 1.5) / 2
+    images = [
+        solver.run(solver.run(image, 2.5, 1.5, 6), 1.5, 0.6, 4)
+        for image in images
+        if solver.fit(image, 2.5, 1.5) > least
+    ]
+    fits = [solver.fit(image, 1.5, 0.3) / solver.fit(pose, 1.5, 0.3) for image in images]
+    if max(fits, default=0) < _AS_GOOD:
+        return False
+    chosen = scattered(len(moving.points), _SAMPLE)
+    solver = Icp(moving.points[chosen], moving.normals[chosen], fixed.grid, fixed.normals)
+    arena = Arena(source, target)
+    own = arena.read(solver.run(pose, 1.5, 0.6, 4))
+    best = [images[i] for i in np.argsort(fits)[:-4:-1] if fits[i] >= _AS_GOOD]
+    return any(refutes(arena.read(solver.run(image, 1.5, 0.6, 4)), own) for image in best)
