@@ -1,1 +1,1 @@
-"""Many scans into one frame. `procedure.py` reads as the method, step by step."""
+"""Many scans into one frame. `api.align_scans` reads as the method, step by step."""

@@ -1,14 +1,20 @@
-"""One call for a set of scans."""
+"""One call for a set of scans, and the steps that it takes."""
 
-from collections.abc import Iterable
+import time
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from regpipe.alignment.edges import EdgeStore
 from regpipe.alignment.inputs import find_scans, is_path
-from regpipe.alignment.procedure import align_scans
+from regpipe.alignment.merging import Merger
+from regpipe.alignment.nodes import describe, survey
+from regpipe.alignment.placements import pair_outcomes, placements
 from regpipe.alignment.result import Alignment
+from regpipe.alignment.retrieval import similarity
 from regpipe.api import pipeline_config
 from regpipe.errors import ConfigError, InputError
 from regpipe.io.atomic import PathLike
@@ -17,6 +23,21 @@ from regpipe.jobs.cache import held
 from regpipe.jobs.workers import DaskWorkers, LocalWorkers, ThreadWorkers, Workers
 from regpipe.pipeline.config import PipelineConfig
 from regpipe.pipeline.search.runner import available_cores
+
+
+def align_scans(sources: Sequence[Any], batch: Batch) -> Alignment:
+    """Describe each scan once, merge groups along similar pairs, and place the largest group."""
+    started, seconds = time.perf_counter(), Counter[str]()
+    names = [str(s) if is_path(s) else f"scan {index}" for index, s in enumerate(sources)]
+    surveyed = survey(batch, sources, names)
+    nodes = describe(batch, surveyed, seconds)
+    store = EdgeStore(batch, [node.task for node in nodes], [node.coarse for node in nodes])
+    merger = Merger(store, similarity([node.descriptors for node in nodes], batch.job.config.seed))
+    merger.run(batch.track)
+    scans = placements(merger, nodes, surveyed, sources, names)
+    pairs = pair_outcomes(merger, nodes, surveyed.voxel)
+    seconds.update(store.stage_seconds)
+    return Alignment(scans, pairs, surveyed.voxel, time.perf_counter() - started, dict(seconds))
 
 
 def _workers(config: PipelineConfig, processes: int | None, cluster: str | None) -> Workers:

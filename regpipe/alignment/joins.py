@@ -1,99 +1,141 @@
-"""Whether two groups belong together in the way that a link says.
+"""Whether two groups belong together in the way that an edge says.
 
 One pair can be fooled by a second chair or another corner. The rest of both groups seldom is.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from regpipe.alignment.groups import LEAST_OVERLAP
-from regpipe.alignment.links import Link, LinkBook, Pair, between
-from regpipe.alignment.sketch import Poses, intrusion, overlaps, within_reach
+from regpipe.alignment.edges import Edge, EdgeStore, Pair, relative_pose
+from regpipe.alignment.overlap import (
+    LEAST_OVERLAP,
+    Poses,
+    free_space_violation,
+    overlaps,
+    within_reach,
+)
+from regpipe.alignment.pose_graph import Group
 from regpipe.pipeline.result import Verdict
 
-LEAST_SCORE = 2.0
+LEAST_SCORE = 2.0  # of a join that is made
 MARGIN = 1.5  # by which a join must beat another pose of the same two groups
-_WITNESSES = 6  # pairs
+_REFUTED = 0.0  # the score below which a join is undone
+_WITNESSES = 6  # pairs across the two groups that are checked
 _LOST = -2.0  # the least log odds that a pair counts: a flat overlap fits nowhere in particular
-_CERTAIN = 10.0
+_CERTAIN = 10.0  # the most log odds that a pair counts
 _VOTE = 1.5  # log odds above which a pair votes for the join, and below which against
+_LEAST_DOUBT = 0.005  # that a search's confidence leaves, either way
+_USUAL_VIOLATION = 0.05  # right joins have about as much, from noise and guessed viewpoints
+_LIKELIEST = 0.5  # confidence above which no other pose of a pair can be as likely
 
 
 class Proposal(NamedTuple):
-    link: Link
+    edge: Edge
     poses: Poses  # of both groups, in one frame
     witnesses: dict[Pair, float]  # the pairs across that overlap most, and by how much
-    intrusion: float
+    violation: float  # of free space
 
 
 @dataclass(frozen=True)
 class Join:
     proposal: Proposal
     score: float  # about the log odds that it is right
-    support: list[Link]  # the witnesses' links that speak for it
-    is_solid: bool  # whether a search singled out this pose, and is sure or is borne out
+    support: list[Edge]  # the witnesses' edges that speak for it
+    is_anchored: bool  # whether a search singled out this pose, and is sure or is borne out
 
 
-def propose(book: LinkBook, link: Link, first: Poses, second: Poses) -> Proposal:
+def propose(store: EdgeStore, edge: Edge, first: Poses, second: Poses) -> Proposal:
     """`first` and `second` are two groups' poses in one frame."""
     sides = [
-        {scan: side[scan] for scan in link.pair if scan in side}
-        | dict(within_reach(book.sketches, side, other))
+        {scan: side[scan] for scan in edge.pair if scan in side}
+        | dict(within_reach(store.coarse, side, other))
         for side, other in ((first, second), (second, first))
     ]
     across = {
-        book.pair(*ends): share
-        for ends, share in overlaps(book.sketches, sides[0] | sides[1]).items()
+        store.pair(*ends): share
+        for ends, share in overlaps(store.coarse, sides[0] | sides[1]).items()
         if (ends[0] in first) != (ends[1] in first) and share > LEAST_OVERLAP
     }
-    others = sorted(across.keys() - {link.pair}, key=lambda pair: (-across[pair], pair))
+    others = sorted(across.keys() - {edge.pair}, key=lambda pair: (-across[pair], pair))
     witnesses = {pair: across[pair] for pair in others[: _WITNESSES - 1]}
-    witnesses[link.pair] = max(link.overlap, LEAST_OVERLAP)
-    return Proposal(link, {**first, **second}, witnesses, intrusion(book.sketches, *sides))
+    witnesses[edge.pair] = max(edge.overlap, LEAST_OVERLAP)
+    return Proposal(
+        edge, {**first, **second}, witnesses, free_space_violation(store.coarse, *sides)
+    )
 
 
-def _score(odds: np.ndarray, shares: np.ndarray, confidence: float, intruding: float) -> float:
+def _score(odds: np.ndarray, shares: np.ndarray, confidence: float, violation: float) -> float:
     """A logistic fit to right and wrong joins in real and simulated rooms.
 
-    It reads each witness's log odds and overlap, the surest search, and the intrusion.
+    It reads each witness's log odds and overlap, the surest search, and the free-space violation.
     """
-    doubt = np.clip(1 - confidence, 0.005, 0.995)
+    doubt = np.clip(1 - confidence, _LEAST_DOUBT, 1 - _LEAST_DOUBT)
     return float(
         0.52 * np.average(odds.clip(_LOST, _CERTAIN), weights=shares**2)
         + 0.53 * shares @ np.where(odds > _VOTE, 1, -1)
         + 0.37 * np.log((1 - doubt) / doubt)
-        - 2.69 * np.log(intruding + 0.05)
+        - 2.69 * np.log(violation + _USUAL_VIOLATION)
         - 7.9
     )
 
 
 def best_case(proposal: Proposal) -> float:
     shares = np.array(list(proposal.witnesses.values()))
-    return _score(np.full(len(shares), _CERTAIN), shares, 1.0, proposal.intrusion)
+    return _score(np.full(len(shares), _CERTAIN), shares, 1.0, proposal.violation)
 
 
-def _judged(book: LinkBook, proposal: Proposal) -> Join:
-    links = [book.near(pair, between(proposal.poses, pair)) for pair in proposal.witnesses]
-    odds = np.array([link.log_odds if link else _LOST for link in links])
+def _judged(store: EdgeStore, proposal: Proposal) -> Join:
+    edges = [store.near(pair, relative_pose(proposal.poses, pair)) for pair in proposal.witnesses]
+    odds = np.array([edge.log_odds if edge else _LOST for edge in edges])
     shares = np.array(list(proposal.witnesses.values()))
-    support = [link for link in links if link and link.log_odds > 0]
-    searched = [book.searched[pair] for pair in proposal.witnesses if pair in book.searched]
-    found = [link for link in searched if book.agrees(link, proposal.poses)]
-    confidence = max((link.confidence for link in found), default=0.0)
+    support = [edge for edge in edges if edge and edge.log_odds > 0]
+    searched = [store.searched[pair] for pair in proposal.witnesses if pair in store.searched]
+    found = [edge for edge in searched if store.agrees(edge, proposal.poses)]
+    confidence = max((edge.confidence for edge in found), default=0.0)
     # Where a scene is symmetric or slides, every pair bears out any of its poses. A search then
     # has a confidence of a half at most.
-    is_borne_out = confidence > 0.5 and len(support) > 1
-    is_solid = is_borne_out or any(link.verdict is Verdict.ALIGNED for link in found)
-    return Join(proposal, _score(odds, shares, confidence, proposal.intrusion), support, is_solid)
+    is_borne_out = confidence > _LIKELIEST and len(support) > 1
+    is_anchored = is_borne_out or any(edge.verdict is Verdict.ALIGNED for edge in found)
+    return Join(
+        proposal, _score(odds, shares, confidence, proposal.violation), support, is_anchored
+    )
 
 
-def judge(book: LinkBook, proposals: Sequence[Proposal], least: float) -> list[Join]:
-    """Check the witnesses. Search them too, where that could make a good join solid."""
-    book.check((pair, between(p.poses, pair)) for p in proposals for pair in p.witnesses)
-    joins = [_judged(book, proposal) for proposal in proposals]
-    wanting = [join for join in joins if join.score >= least and not join.is_solid]
-    book.search(link.pair for join in wanting for link in join.support)
-    return [_judged(book, proposal) for proposal in proposals] if wanting else joins
+def judge(store: EdgeStore, proposals: Sequence[Proposal], least: float) -> list[Join]:
+    """Check the witnesses. Search them too, where that could anchor a good join."""
+    store.check((pair, relative_pose(p.poses, pair)) for p in proposals for pair in p.witnesses)
+    joins = [_judged(store, proposal) for proposal in proposals]
+    wanting = [join for join in joins if join.score >= least and not join.is_anchored]
+    store.search(edge.pair for join in wanting for edge in join.support)
+    return [_judged(store, proposal) for proposal in proposals] if wanting else joins
+
+
+def refuted_edge(store: EdgeStore, group: Group) -> Edge | None:
+    """An edge of the tree that the scans around it speak against, or that loses to its loop."""
+    cuts = {edge: group.cut(edge) for edge in group.tree}
+    proposals = [propose(store, edge, one.poses, two.poses) for edge, (one, two) in cuts.items()]
+    scores = {join.proposal.edge: join.score for join in judge(store, proposals, math.inf)}
+    weakest_first = sorted(scores, key=scores.__getitem__)
+    if scores[weakest_first[0]] < _REFUTED:
+        return weakest_first[0]
+
+    # A sure pair that the poses contradict closes a loop with the tree. One of that loop's edges
+    # is wrong: the pair, or most likely the weakest of the others.
+    suspects, rivals = [], []
+    for edge in list(store.searched.values()):
+        is_inside = group.poses.keys() >= set(edge.pair)
+        if is_inside and edge.verdict is Verdict.ALIGNED and not store.agrees(edge, group.poses):
+            for suspect in weakest_first:
+                one, two = cuts[suspect]
+                if (edge.source in one.poses) != (edge.target in one.poses):
+                    suspects.append(suspect)
+                    rivals.append(propose(store, edge, one.moved_to(two, edge), two.poses))
+                    break
+    for suspect, rival in zip(suspects, judge(store, rivals, math.inf), strict=True):
+        if rival.score > max(scores[suspect] + MARGIN, LEAST_SCORE):
+            return suspect
+    return None

@@ -87,7 +87,7 @@ class Search(_PairTask):
         self, pipeline: Pipeline, runner: Runner, source: Scan, target: Scan, start: np.ndarray
     ) -> tuple[Candidate, Record]:
         found = pipeline.solve(runner, source, target, Prior(start))
-        # The search stops as soon as it is sure. Links are compared on all keypoints.
+        # The search stops as soon as it is sure. Edges are compared on all keypoints.
         best = pipeline.assess(runner, source, target, Prior(found.transform))
         return best, found.judgement._asdict()
 

@@ -7,7 +7,7 @@ import pytest
 import regpipe
 from regpipe.alignment import tasks
 from regpipe.alignment.cache import user_cache
-from regpipe.alignment.likeness import likeness
+from regpipe.alignment.retrieval import similarity
 from regpipe.geometry.transforms import invert, rigid, rms_distance
 
 TOLERANCE = 0.05  # metres
@@ -97,7 +97,7 @@ def test_bad_input_is_named(room):
 def test_scans_that_share_patches_are_the_most_alike():
     pool = np.random.default_rng(0).normal(size=(1200, 16))
     pool /= np.linalg.norm(pool, axis=1, keepdims=True)
-    alike = likeness([pool[:400], pool[600:1000], pool[200:600], pool[800:]], seed=0)
+    alike = similarity([pool[:400], pool[600:1000], pool[200:600], pool[800:]], seed=0)
     assert (alike - 2 * np.eye(4)).argmax(axis=1).tolist() == [2, 3, 0, 1]
 
 

@@ -1,14 +1,15 @@
-"""Growth on a ring of scans whose pairs are made up, so that chosen ones can be wrong."""
+"""Merging on a ring of scans whose pairs are made up, so that chosen ones can be wrong."""
 
 from collections import Counter
 
 import numpy as np
+import pytest
 from scipy.spatial.transform import Rotation
 
-from regpipe.alignment.groups import Group, held_links, with_loops_closed
-from regpipe.alignment.growth import Growth
-from regpipe.alignment.links import LinkBook, between
-from regpipe.alignment.sketch import Sketch
+from regpipe.alignment.edges import EdgeStore, relative_pose
+from regpipe.alignment.merging import Merger
+from regpipe.alignment.overlap import CoarseScan
+from regpipe.alignment.pose_graph import Group, inlier_edges, with_loops_closed
 from regpipe.alignment.tasks import Search
 from regpipe.geometry.transforms import rigid
 from regpipe.geometry.viewpoints import DepthMap
@@ -26,8 +27,8 @@ class Ring:
         self.truth = {i: rigid(r, radius * r[:, 0]) for i, r in enumerate(turns.as_matrix())}
         points = np.random.default_rng(0).uniform(-1, 1, (600, 3)) * [10, 20, 1]
         unseen = DepthMap(np.zeros(3), np.full(64, np.inf, np.float32), 8, 0.0)
-        sketch = Sketch(points, 23.0, 2400, np.zeros(3), unseen)
-        self.book = LinkBook(self, range(count), [sketch] * count)
+        coarse = CoarseScan(points, 23.0, 2400, np.zeros(3), unseen)
+        self.store = EdgeStore(self, range(count), [coarse] * count)
 
     def apart(self, i, j):
         return np.minimum((i - j) % self.count, (j - i) % self.count)
@@ -38,7 +39,7 @@ class Ring:
 
     def _answer(self, task):
         pair = task.source, task.target
-        pose, odds = between(self.truth, pair), 9.0
+        pose, odds = relative_pose(self.truth, pair), 9.0
         pose[2, 3] += self.bias * (1 if (pair[1] - pair[0]) % self.count <= 2 else -1)
         if isinstance(task, Search) and pair in self.lies:
             pose, odds = self.lies[pair], 10.0
@@ -56,54 +57,82 @@ class Ring:
             "stage_seconds": {},
         }
 
-    def grown(self, likeness=None):
+    def merged(self, similarity=None):
         scans = np.arange(self.count)
-        growth = Growth(
-            self.book, -self.apart(scans[:, None], scans) if likeness is None else likeness
+        merger = Merger(
+            self.store, -self.apart(scans[:, None], scans) if similarity is None else similarity
         )
-        growth.run()
-        return growth
+        merger.run()
+        return merger
 
     def worst_gap(self, group):
         pairs = [(i, (i + 1) % self.count) for i in range(self.count)]
-        return max(self.book.gap(p, between(group.poses, p), between(self.truth, p)) for p in pairs)
+        return max(
+            self.store.gap(p, relative_pose(group.poses, p), relative_pose(self.truth, p))
+            for p in pairs
+        )
 
 
 def test_work_grows_in_step_with_the_scans():
     small, large = Ring(15), Ring(60)
     for ring in (small, large):
-        (group,) = ring.grown().groups
+        (group,) = ring.merged().groups
         assert ring.worst_gap(group) < 0.01
     assert large.calls.total() <= 4.5 * small.calls.total()
 
 
 def test_a_sure_pair_that_its_loops_contradict_is_dropped():
     ring = Ring(12, lies={(3, 4): np.eye(4), (7, 9): np.eye(4)})
-    (group,) = ring.grown().groups
+    (group,) = ring.merged().groups
     assert ring.worst_gap(group) < 0.01
-    assert ring.book.searched[3, 4] not in held_links(ring.book, group)
+    assert ring.store.searched[3, 4] not in inlier_edges(ring.store, group)
 
 
 def test_a_wrong_join_is_undone_once_more_scans_speak_against_it():
     ring = Ring(12, lies={(0, 6): np.eye(4)})
-    growth = Growth(ring.book, np.zeros((12, 12)))
-    ring.book.search([(0, 6), *((i, i + 1) for i in range(11))])
+    merger = Merger(ring.store, np.zeros((12, 12)))
+    ring.store.search([(0, 6), *((i, i + 1) for i in range(11))])
     halves = []
     for first in (0, 6):
         scans = range(first, first + 6)
-        tree = tuple(ring.book.searched[i, i + 1] for i in scans[:-1])
+        tree = tuple(ring.store.searched[i, i + 1] for i in scans[:-1])
         halves.append(Group({i: ring.truth[i] for i in scans}, tree))
-    growth.group_of = [halves[0].joined(halves[1], ring.book.searched[0, 6])] * 12
-    growth.run()
-    (group,) = growth.groups
+    merger.group_of = [halves[0].joined(halves[1], ring.store.searched[0, 6])] * 12
+    merger.run()
+    (group,) = merger.groups
     assert ring.worst_gap(group) < 0.01
 
 
 def test_closing_a_loop_spreads_its_drift():
     ring = Ring(20, bias=0.3)
-    ring.book.search([(i, i + 1) for i in range(19)] + [(0, 19)])
+    ring.store.search([(i, i + 1) for i in range(19)] + [(0, 19)])
     chain = Group.single(0)
     for i in range(19):
-        chain = chain.joined(Group.single(i + 1), ring.book.searched[i, i + 1])
+        chain = chain.joined(Group.single(i + 1), ring.store.searched[i, i + 1])
     assert ring.worst_gap(chain) > 5
-    assert ring.worst_gap(with_loops_closed(ring.book, chain)) < 0.5
+    assert ring.worst_gap(with_loops_closed(ring.store, chain)) < 0.5
+
+
+def two_rooms(with_shelves):
+    """Two groups of two scans of a floor, seen from above. The pairs across them fit."""
+    ring = Ring(12)
+    floor = ring.store.coarse[0]._replace(
+        depths=DepthMap(np.array([0, 0, 200.0]), np.full(64, 200, np.float32), 8, 0.0)
+    )
+    shelves = [floor.points + np.array([0, 0, height]) for height in (7, 10, 13) * with_shelves]
+    other = floor._replace(points=np.concatenate([floor.points, *shelves]))
+    ring.store = EdgeStore(ring, range(4), [floor, floor, other, other])
+    ring.store.search([(0, 1), (2, 3)])
+    merger = Merger(ring.store, np.zeros((4, 4)))
+    for i in (0, 2):
+        group = Group.single(i).joined(Group.single(i + 1), ring.store.searched[i, i + 1])
+        merger.group_of[i : i + 2] = group, group
+    merger.run()
+    return sorted(sorted(group.poses) for group in merger.groups)
+
+
+@pytest.mark.parametrize(
+    ("with_shelves", "groups"), [(False, [[0, 1, 2, 3]]), (True, [[0, 1], [2, 3]])]
+)
+def test_surfaces_in_space_seen_empty_stop_a_join_that_its_pairs_favour(with_shelves, groups):
+    assert two_rooms(with_shelves) == groups

@@ -1,13 +1,13 @@
-"""Which scans probably overlap, from their descriptors alone."""
+"""Retrieval: which scans probably overlap, from their descriptors alone."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-_WORDS = 2048
+_WORDS = 2048  # in the vocabulary, shared equally among the scans
 
 
-def likeness(descriptors: Sequence[np.ndarray], seed: int) -> np.ndarray:
+def similarity(descriptors: Sequence[np.ndarray], seed: int) -> np.ndarray:
     """(N, N): how much two scans have of the same kinds of patch, beyond what all scans have.
 
     It is a bag of words. The words are descriptors drawn from the scans themselves.

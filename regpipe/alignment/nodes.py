@@ -1,4 +1,4 @@
-"""Read a set's scans, choose one voxel size for all, and describe each of them once."""
+"""The pose graph's nodes: a set's scans, each read and described once at one voxel size."""
 
 import hashlib
 from collections import Counter
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regpipe.alignment.inputs import is_path
-from regpipe.alignment.sketch import Sketch
+from regpipe.alignment.overlap import CoarseScan
 from regpipe.alignment.tasks import DescribeScan
 from regpipe.errors import InputError
 from regpipe.io import load_scan, write_points
@@ -22,17 +22,17 @@ _LARGEST_RATIO = 12.0  # of a scan's own voxel to the typical one: 150 times the
 
 class Surveyed(NamedTuple):
     fragments: list[Fragment]
-    middles: np.ndarray  # (N, 3)
+    centres: np.ndarray  # (N, 3)
     ratios: np.ndarray  # (N,): each scan's size over the typical one
     voxel: float
 
 
-class Member(NamedTuple):
+class Node(NamedTuple):
     """A scan that could be described."""
 
     number: int  # among the scans given
     task: DescribeScan
-    sketch: Sketch
+    coarse: CoarseScan
     descriptors: np.ndarray
 
 
@@ -56,31 +56,31 @@ def _checked(record: Record, fragment: Fragment) -> Record:
 def survey(batch: Batch, sources: Sequence[Any], names: Sequence[str]) -> Surveyed:
     fragments = [_fragment(batch, *given) for given in zip(sources, names, strict=True)]
     records = list(map(_checked, batch.run("Reading", list(map(Survey, fragments))), fragments))
-    voxels, finest, middles = (
+    voxels, finest, centres = (
         np.array([record[key] for record in records]) for key in ("voxel", "finest", "middle")
     )
     # The typical scan is the median of the most scans that are alike in size.
     alike = np.abs(np.log(voxels[:, None] / voxels)) < np.log(_LARGEST_RATIO)
     most = alike[alike.sum(axis=1).argmax()]
     voxel = batch.job.config.voxel_size or shared_voxel(np.c_[voxels, finest][most].tolist())
-    return Surveyed(fragments, middles, voxels / np.median(voxels[most]), float(voxel))
+    return Surveyed(fragments, centres, voxels / np.median(voxels[most]), float(voxel))
 
 
-def describe(batch: Batch, surveyed: Surveyed, stage_seconds: Counter[str]) -> list[Member]:
+def describe(batch: Batch, surveyed: Surveyed, stage_seconds: Counter[str]) -> list[Node]:
     tasks = {
         index: DescribeScan(fragment, surveyed.voxel)
         for index, fragment in enumerate(surveyed.fragments)
         if surveyed.ratios[index] < _LARGEST_RATIO
     }
     missing = [task for task in tasks.values() if not batch.job.file(task, ".npz").exists()]
-    computed, members = batch.compute("Describing", missing), []
+    computed, nodes = batch.compute("Describing", missing), []
     for index, task in tasks.items():
         record = _checked(computed.get(task) or batch.stored(task) or {}, task.fragment)
         stage_seconds.update(record.get("stage_seconds"))
         if batch.job.file(task, ".npz").exists():
             view = task.view(batch.job)
-            sketch = Sketch.of(view, surveyed.middles[index] / surveyed.voxel)
-            members.append(Member(index, task, sketch, view.features.descriptors))
-    if not members:
+            coarse = CoarseScan.of(view, surveyed.centres[index] / surveyed.voxel)
+            nodes.append(Node(index, task, coarse, view.features.descriptors))
+    if not nodes:
         raise InputError(f"no scan fills enough voxels of size {surveyed.voxel:g} to be described")
-    return members
+    return nodes
