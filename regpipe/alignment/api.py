@@ -10,8 +10,9 @@ from typing import Any
 
 from regpipe.alignment.edges import EdgeStore
 from regpipe.alignment.inputs import find_scans, is_path
+from regpipe.alignment.joins import Judge, join_calibration
 from regpipe.alignment.merging import Merger
-from regpipe.alignment.nodes import describe, survey
+from regpipe.alignment.nodes import Node, describe, survey
 from regpipe.alignment.placements import pair_outcomes, placements
 from regpipe.alignment.result import Alignment
 from regpipe.alignment.retrieval import similarity
@@ -25,18 +26,24 @@ from regpipe.pipeline.config import PipelineConfig
 from regpipe.pipeline.search.runner import available_cores
 
 
+def merge_nodes(batch: Batch, nodes: Sequence[Node], judge: Judge) -> Merger:
+    store = EdgeStore(batch, [node.task for node in nodes], [node.coarse for node in nodes])
+    similar = similarity([node.descriptors for node in nodes], batch.job.config.seed)
+    merger = Merger(store, similar, judge)
+    merger.run(batch.track)
+    return merger
+
+
 def align_scans(sources: Sequence[Any], batch: Batch) -> Alignment:
     """Describe each scan once, merge groups along similar pairs, and place the largest group."""
     started, seconds = time.perf_counter(), Counter[str]()
     names = [str(s) if is_path(s) else f"scan {index}" for index, s in enumerate(sources)]
     surveyed = survey(batch, sources, names)
     nodes = describe(batch, surveyed, seconds)
-    store = EdgeStore(batch, [node.task for node in nodes], [node.coarse for node in nodes])
-    merger = Merger(store, similarity([node.descriptors for node in nodes], batch.job.config.seed))
-    merger.run(batch.track)
+    merger = merge_nodes(batch, nodes, Judge(join_calibration(batch.job.config)))
     scans = placements(merger, nodes, surveyed, sources, names)
     pairs = pair_outcomes(merger, nodes, surveyed.voxel)
-    seconds.update(store.stage_seconds)
+    seconds.update(merger.store.stage_seconds)
     return Alignment(scans, pairs, surveyed.voxel, time.perf_counter() - started, dict(seconds))
 
 

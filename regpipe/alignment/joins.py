@@ -19,6 +19,8 @@ from regpipe.alignment.overlap import (
     within_reach,
 )
 from regpipe.alignment.pose_graph import Group
+from regpipe.models.calibration import Part, load_calibration
+from regpipe.pipeline.config import PipelineConfig
 from regpipe.pipeline.result import Verdict
 
 LEAST_SCORE = 2.0  # of a join that is made
@@ -43,6 +45,7 @@ class Proposal(NamedTuple):
 @dataclass(frozen=True)
 class Join:
     proposal: Proposal
+    features: np.ndarray  # the terms of its score
     score: float  # about the log odds that it is right
     support: list[Edge]  # the witnesses' edges that speak for it
     is_anchored: bool  # whether a search singled out this pose, and is sure or is borne out
@@ -68,57 +71,75 @@ def propose(store: EdgeStore, edge: Edge, first: Poses, second: Poses) -> Propos
     )
 
 
-def _score(odds: np.ndarray, shares: np.ndarray, confidence: float, violation: float) -> float:
-    """A logistic fit to right and wrong joins in real and simulated rooms.
-
-    It reads each witness's log odds and overlap, the surest search, and the free-space violation.
-    """
+def _features(
+    odds: np.ndarray, shares: np.ndarray, confidence: float, violation: float
+) -> np.ndarray:
+    """From each witness's log odds and overlap, the surest search and the free-space violation."""
     doubt = np.clip(1 - confidence, _LEAST_DOUBT, 1 - _LEAST_DOUBT)
-    return float(
-        0.52 * np.average(odds.clip(_LOST, _CERTAIN), weights=shares**2)
-        + 0.53 * shares @ np.where(odds > _VOTE, 1, -1)
-        + 0.37 * np.log((1 - doubt) / doubt)
-        - 2.69 * np.log(violation + _USUAL_VIOLATION)
-        - 7.9
+    return np.array(
+        [
+            np.average(odds.clip(_LOST, _CERTAIN), weights=shares**2),
+            shares @ np.where(odds > _VOTE, 1, -1),
+            np.log((1 - doubt) / doubt),
+            np.log(violation + _USUAL_VIOLATION),
+        ]
     )
 
 
-def best_case(proposal: Proposal) -> float:
-    shares = np.array(list(proposal.witnesses.values()))
-    return _score(np.full(len(shares), _CERTAIN), shares, 1.0, proposal.violation)
+def join_calibration(config: PipelineConfig) -> Part:
+    """The score's weights and bias, as `regpipe.training.joins` fits them."""
+    is_learned = config.describe.method == "point-tnt"
+    return load_calibration("join", config.describe.weights if is_learned else None)
 
 
-def _judged(store: EdgeStore, proposal: Proposal) -> Join:
-    edges = [store.near(pair, relative_pose(proposal.poses, pair)) for pair in proposal.witnesses]
-    odds = np.array([edge.log_odds if edge else _LOST for edge in edges])
-    shares = np.array(list(proposal.witnesses.values()))
-    support = [edge for edge in edges if edge and edge.log_odds > 0]
-    searched = [store.searched[pair] for pair in proposal.witnesses if pair in store.searched]
-    found = [edge for edge in searched if store.agrees(edge, proposal.poses)]
-    confidence = max((edge.confidence for edge in found), default=0.0)
-    # Where a scene is symmetric or slides, every pair bears out any of its poses. A search then
-    # has a confidence of a half at most.
-    is_borne_out = confidence > _LIKELIEST and len(support) > 1
-    is_anchored = is_borne_out or any(edge.verdict is Verdict.ALIGNED for edge in found)
-    return Join(
-        proposal, _score(odds, shares, confidence, proposal.violation), support, is_anchored
-    )
+class Judge:
+    """Scores proposals with a logistic model of right and wrong joins."""
+
+    def __init__(self, calibration: Part) -> None:
+        self._weights, self._bias = calibration["weights"], calibration["bias"]
+
+    def _score(self, features: np.ndarray) -> float:
+        return float(features @ self._weights + self._bias)
+
+    def best_case(self, proposal: Proposal) -> float:
+        """The score if every witness fits, which is known before any is checked."""
+        shares = np.array(list(proposal.witnesses.values()))
+        return self._score(
+            _features(np.full(len(shares), _CERTAIN), shares, 1.0, proposal.violation)
+        )
+
+    def weigh(self, store: EdgeStore, proposal: Proposal) -> Join:
+        """From the edges that the store has so far."""
+        edges = [
+            store.near(pair, relative_pose(proposal.poses, pair)) for pair in proposal.witnesses
+        ]
+        odds = np.array([edge.log_odds if edge else _LOST for edge in edges])
+        shares = np.array(list(proposal.witnesses.values()))
+        support = [edge for edge in edges if edge and edge.log_odds > 0]
+        searched = [store.searched[pair] for pair in proposal.witnesses if pair in store.searched]
+        found = [edge for edge in searched if store.agrees(edge, proposal.poses)]
+        confidence = max((edge.confidence for edge in found), default=0.0)
+        # Where a scene is symmetric or slides, every pair bears out any of its poses. A search then
+        # has a confidence of a half at most.
+        is_borne_out = confidence > _LIKELIEST and len(support) > 1
+        is_anchored = is_borne_out or any(edge.verdict is Verdict.ALIGNED for edge in found)
+        features = _features(odds, shares, confidence, proposal.violation)
+        return Join(proposal, features, self._score(features), support, is_anchored)
+
+    def assess(self, store: EdgeStore, proposals: Sequence[Proposal], least: float) -> list[Join]:
+        """Check the witnesses. Search them too, where that could anchor a good join."""
+        store.check((pair, relative_pose(p.poses, pair)) for p in proposals for pair in p.witnesses)
+        joins = [self.weigh(store, proposal) for proposal in proposals]
+        wanting = [join for join in joins if join.score >= least and not join.is_anchored]
+        store.search(edge.pair for join in wanting for edge in join.support)
+        return [self.weigh(store, proposal) for proposal in proposals] if wanting else joins
 
 
-def judge(store: EdgeStore, proposals: Sequence[Proposal], least: float) -> list[Join]:
-    """Check the witnesses. Search them too, where that could anchor a good join."""
-    store.check((pair, relative_pose(p.poses, pair)) for p in proposals for pair in p.witnesses)
-    joins = [_judged(store, proposal) for proposal in proposals]
-    wanting = [join for join in joins if join.score >= least and not join.is_anchored]
-    store.search(edge.pair for join in wanting for edge in join.support)
-    return [_judged(store, proposal) for proposal in proposals] if wanting else joins
-
-
-def refuted_edge(store: EdgeStore, group: Group) -> Edge | None:
+def refuted_edge(store: EdgeStore, judge: Judge, group: Group) -> Edge | None:
     """An edge of the tree that the scans around it speak against, or that loses to its loop."""
     cuts = {edge: group.cut(edge) for edge in group.tree}
     proposals = [propose(store, edge, one.poses, two.poses) for edge, (one, two) in cuts.items()]
-    scores = {join.proposal.edge: join.score for join in judge(store, proposals, math.inf)}
+    scores = {join.proposal.edge: join.score for join in judge.assess(store, proposals, math.inf)}
     weakest_first = sorted(scores, key=scores.__getitem__)
     if scores[weakest_first[0]] < _REFUTED:
         return weakest_first[0]
@@ -135,7 +156,7 @@ def refuted_edge(store: EdgeStore, group: Group) -> Edge | None:
                     suspects.append(suspect)
                     rivals.append(propose(store, edge, one.moved_to(two, edge), two.poses))
                     break
-    for suspect, rival in zip(suspects, judge(store, rivals, math.inf), strict=True):
+    for suspect, rival in zip(suspects, judge.assess(store, rivals, math.inf), strict=True):
         if rival.score > max(scores[suspect] + MARGIN, LEAST_SCORE):
             return suspect
     return None

@@ -12,9 +12,8 @@ from regpipe.alignment.joins import (
     LEAST_SCORE,
     MARGIN,
     Join,
+    Judge,
     Proposal,
-    best_case,
-    judge,
     propose,
     refuted_edge,
 )
@@ -32,8 +31,8 @@ _RETRIES = 1  # of an undone edge, which may have looked wrong only because anot
 class Merger:
     """Agglomerative merging: every scan starts as a group of its own."""
 
-    def __init__(self, store: EdgeStore, similarity: np.ndarray) -> None:
-        self.store, self._similarity = store, similarity
+    def __init__(self, store: EdgeStore, similarity: np.ndarray, judge: Judge) -> None:
+        self.store, self._similarity, self._judge = store, similarity, judge
         self.group_of = [Group.single(scan) for scan in range(len(similarity))]
         self.refused: dict[frozenset[Group], list[Join]] = {}  # by the two groups
         self._undone: Counter[Edge] = Counter()
@@ -52,7 +51,7 @@ class Merger:
         while waiting := [g for g in self.groups if len(g) > 1 and g not in finished]:
             for group in track(waiting, len(waiting), "Closing loops"):
                 closed = with_loops_closed(self.store, group)
-                if edge := refuted_edge(self.store, closed):
+                if edge := refuted_edge(self.store, self._judge, closed):
                     self._undone[edge] += 1
                     self._put(*closed.cut(edge))
                 else:
@@ -114,8 +113,11 @@ class Merger:
 
     def _join_all(self, threshold: float) -> None:
         while True:
-            proposals = [p for p in self._propose() if best_case(p) > threshold - MARGIN]
-            joins = sorted(judge(self.store, proposals, threshold), key=lambda join: -join.score)
+            proposals = [
+                p for p in self._propose() if self._judge.best_case(p) > threshold - MARGIN
+            ]
+            joins = self._judge.assess(self.store, proposals, threshold)
+            joins.sort(key=lambda join: -join.score)
             self.refused = {}
             for join in joins:
                 self.refused.setdefault(frozenset(self._ends(join.proposal.edge)), []).append(join)

@@ -109,3 +109,10 @@ def test_the_user_cache_drops_only_old_work(tmp_path, monkeypatch):
     os.utime(folder / "old", (0, 0))
     user_cache()
     assert [file.name for file in folder.iterdir()] == ["new"]
+
+
+def test_joins_are_scored_by_the_stored_calibration(room, cache, monkeypatch):
+    assert len(regpipe.align(room.scans[:3], cache=cache).placed) > 1
+    stern = {"weights": np.zeros(4), "bias": np.array(-10.0)}
+    monkeypatch.setattr("regpipe.alignment.joins.load_calibration", lambda *_: stern)
+    assert regpipe.align(room.scans[:3], cache=cache).placed == [0]

@@ -7,14 +7,17 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from regpipe.alignment.edges import EdgeStore, relative_pose
+from regpipe.alignment.joins import Judge, join_calibration
 from regpipe.alignment.merging import Merger
 from regpipe.alignment.overlap import CoarseScan
 from regpipe.alignment.pose_graph import Group, inlier_edges, with_loops_closed
 from regpipe.alignment.tasks import Search
 from regpipe.geometry.transforms import rigid
 from regpipe.geometry.viewpoints import DepthMap
+from regpipe.pipeline.config import PipelineConfig
 
 STEP = 12.0  # voxels between neighbours, which are 40 wide
+JUDGE = Judge(join_calibration(PipelineConfig()))
 
 
 class Ring:
@@ -57,11 +60,9 @@ class Ring:
             "stage_seconds": {},
         }
 
-    def merged(self, similarity=None):
+    def merged(self, judge=JUDGE):
         scans = np.arange(self.count)
-        merger = Merger(
-            self.store, -self.apart(scans[:, None], scans) if similarity is None else similarity
-        )
+        merger = Merger(self.store, -self.apart(scans[:, None], scans), judge)
         merger.run()
         return merger
 
@@ -90,7 +91,7 @@ def test_a_sure_pair_that_its_loops_contradict_is_dropped():
 
 def test_a_wrong_join_is_undone_once_more_scans_speak_against_it():
     ring = Ring(12, lies={(0, 6): np.eye(4)})
-    merger = Merger(ring.store, np.zeros((12, 12)))
+    merger = Merger(ring.store, np.zeros((12, 12)), JUDGE)
     ring.store.search([(0, 6), *((i, i + 1) for i in range(11))])
     halves = []
     for first in (0, 6):
@@ -123,7 +124,7 @@ def two_rooms(with_shelves):
     other = floor._replace(points=np.concatenate([floor.points, *shelves]))
     ring.store = EdgeStore(ring, range(4), [floor, floor, other, other])
     ring.store.search([(0, 1), (2, 3)])
-    merger = Merger(ring.store, np.zeros((4, 4)))
+    merger = Merger(ring.store, np.zeros((4, 4)), JUDGE)
     for i in (0, 2):
         group = Group.single(i).joined(Group.single(i + 1), ring.store.searched[i, i + 1])
         merger.group_of[i : i + 2] = group, group
