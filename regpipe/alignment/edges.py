@@ -39,6 +39,10 @@ class Edge:
     def pair(self) -> Pair:
         return self.source, self.target
 
+    @property
+    def is_ambiguous(self) -> bool:
+        return self.verdict is Verdict.AMBIGUOUS
+
 
 def relative_pose(poses: Poses, pair: Pair) -> np.ndarray:
     """The pose of a pair's source in its target's frame."""
@@ -93,6 +97,9 @@ class EdgeStore:
 
     def agrees(self, edge: Edge, poses: Poses) -> bool:
         return self.gap(edge.pair, edge.pose, relative_pose(poses, edge.pair)) < SAME_POSE
+
+    def is_ambiguous(self, pair: Pair) -> bool:
+        return pair in self.searched and self.searched[pair].is_ambiguous
 
     def _run(self, tasks: Sequence[Search | Check]) -> list[Record]:
         records = self._batch.run(None, tasks)

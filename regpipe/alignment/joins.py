@@ -48,7 +48,7 @@ class Join:
     features: np.ndarray  # the terms of its score
     score: float  # about the log odds that it is right
     support: list[Edge]  # the witnesses' edges that speak for it
-    is_anchored: bool  # whether a search singled out this pose, and is sure or is borne out
+    anchor: Edge | None  # the search that singled out this pose; without one, no join is made
 
 
 def propose(store: EdgeStore, edge: Edge, first: Poses, second: Poses) -> Proposal:
@@ -86,6 +86,23 @@ def _features(
     )
 
 
+def _anchor(store: EdgeStore, own: Edge, found: list[Edge], support: list[Edge]) -> Edge | None:
+    """A search that is `aligned`, or else one that a second pair bears out: `own` if it can be.
+
+    Where a scene repeats or slides, a pair bears out any of its poses. So a pair counts only once
+    its own search has shown that it is not ambiguous.
+    """
+    searches = [store.searched[edge.pair] for edge in support if edge.pair in store.searched]
+    telling = {edge.pair for edge in searches if not edge.is_ambiguous}
+    aligned = [edge for edge in found if edge.verdict is Verdict.ALIGNED]
+    borne_out = [
+        edge
+        for edge in found
+        if edge.confidence > _LIKELIEST and edge.pair in telling and len(telling) > 1
+    ]
+    return max(aligned or borne_out, key=lambda edge: (edge is own, edge.log_odds), default=None)
+
+
 def join_calibration(config: PipelineConfig) -> Part:
     """The score's weights and bias, as `regpipe.training.joins` fits them."""
     is_learned = config.describe.method == "point-tnt"
@@ -119,18 +136,15 @@ class Judge:
         searched = [store.searched[pair] for pair in proposal.witnesses if pair in store.searched]
         found = [edge for edge in searched if store.agrees(edge, proposal.poses)]
         confidence = max((edge.confidence for edge in found), default=0.0)
-        # Where a scene is symmetric or slides, every pair bears out any of its poses. A search then
-        # has a confidence of a half at most.
-        is_borne_out = confidence > _LIKELIEST and len(support) > 1
-        is_anchored = is_borne_out or any(edge.verdict is Verdict.ALIGNED for edge in found)
         features = _features(odds, shares, confidence, proposal.violation)
-        return Join(proposal, features, self._score(features), support, is_anchored)
+        anchor = _anchor(store, proposal.edge, found, support)
+        return Join(proposal, features, self._score(features), support, anchor)
 
     def assess(self, store: EdgeStore, proposals: Sequence[Proposal], least: float) -> list[Join]:
         """Check the witnesses. Search them too, where that could anchor a good join."""
         store.check((pair, relative_pose(p.poses, pair)) for p in proposals for pair in p.witnesses)
         joins = [self.weigh(store, proposal) for proposal in proposals]
-        wanting = [join for join in joins if join.score >= least and not join.is_anchored]
+        wanting = [join for join in joins if join.score >= least and not join.anchor]
         store.search(edge.pair for join in wanting for edge in join.support)
         return [self.weigh(store, proposal) for proposal in proposals] if wanting else joins
 

@@ -122,17 +122,20 @@ class Merger:
             for join in joins:
                 self.refused.setdefault(frozenset(self._ends(join.proposal.edge)), []).append(join)
             accepted = [
-                join
+                join.anchor
                 for join in joins
-                if join.score >= threshold and join.is_anchored and not self.has_rival(join)
+                if join.score >= threshold
+                and join.anchor
+                and self._undone[join.anchor] <= _RETRIES
+                and not self.has_rival(join)
             ]
             if not accepted:
                 return
             before = set(self.group_of)
-            for join in accepted:
-                smaller, larger = sorted(self._ends(join.proposal.edge), key=len)
+            for anchor in accepted:
+                smaller, larger = sorted(self._ends(anchor), key=len)
                 if smaller is not larger:
-                    self._put(larger.joined(smaller, join.proposal.edge))
+                    self._put(larger.joined(smaller, anchor))
             for group in self.groups:
                 if group not in before:
                     self._put(optimised(self.store, group))

@@ -12,7 +12,6 @@ from regpipe.alignment.nodes import Node, Surveyed
 from regpipe.alignment.pose_graph import Group, inlier_edges
 from regpipe.alignment.result import PairOutcome, Placement
 from regpipe.pipeline.frame import Frame
-from regpipe.pipeline.result import Verdict
 
 _CONTRADICTED = 0.1  # free-space violation that is given as the reason
 _ODD_SIZE = 2.5  # times the typical scan's, from which other units are suggested
@@ -63,7 +62,7 @@ def _why_apart(merger: Merger, group: Group, names: Sequence[str]) -> str:
     other = names[edge.target if edge.source in group.poses else edge.source]
     if best.proposal.violation > _CONTRADICTED:
         return f"Its best fit, to {other}, puts surfaces where other scans saw empty space."
-    if edge.verdict is Verdict.AMBIGUOUS or merger.has_rival(best):
+    if edge.is_ambiguous or merger.has_rival(best):
         return f"Its best fit, to {other}, is ambiguous: it can slide, or fits elsewhere as well."
     return f"Its best fit, to {other}, is too weak to trust."
 

@@ -26,7 +26,7 @@ class Group:
     """A connected component of the pose graph."""
 
     poses: Poses
-    tree: tuple[Edge, ...] = ()  # the spanning tree: the edges that joined it
+    tree: tuple[Edge, ...] = ()  # the spanning tree: the searches that anchored its joins
 
     @classmethod
     def single(cls, scan: int) -> "Group":
@@ -66,7 +66,8 @@ def inlier_edges(store: EdgeStore, group: Group, reach: float = SAME_POSE) -> li
     for pair in pairs:
         predicted = relative_pose(group.poses, pair)
         edge = store.near(pair, predicted, reach)
-        if edge and edge.log_odds < _SURE:
+        # An ambiguous pair may have found the next stair, which would pass for drift.
+        if edge and (edge.log_odds < _SURE or store.is_ambiguous(pair)):
             edge = store.near(pair, predicted)
         if edge and edge.log_odds > _USABLE:
             held[pair] = edge

@@ -17,13 +17,15 @@ from regpipe.geometry.viewpoints import DepthMap
 from regpipe.pipeline.config import PipelineConfig
 
 STEP = 12.0  # voxels between neighbours, which are 40 wide
+AMBIGUOUS = "ambiguous", 0.5
 JUDGE = Judge(join_calibration(PipelineConfig()))
 
 
 class Ring:
     """Stands in for the batch. A scan overlaps the next two on either side."""
 
-    def __init__(self, count, lies=None, bias=0.0):
+    def __init__(self, count, lies=None, bias=0.0, verdicts=None):
+        self.verdicts = verdicts or {}  # a search's verdict and confidence, by pair
         self.count, self.lies, self.bias, self.calls = count, lies or {}, bias, Counter()
         turns = Rotation.from_rotvec(np.outer(np.arange(count) / count, [0, 0, 2 * np.pi]))
         radius = count * STEP / (2 * np.pi)
@@ -48,11 +50,13 @@ class Ring:
             pose, odds = self.lies[pair], 10.0
         elif self.apart(*pair) > 2:
             pose, odds = rigid(np.eye(3), np.full(3, 1000.0)), -10.0
+        usual = ("aligned", 1.0) if odds > 0 else ("failed", 0.0)
+        verdict, confidence = self.verdicts.get(pair, usual)
         return {
             "pose": pose,
             "log_odds": odds,
-            "verdict": "aligned" if odds > 0 else "failed",
-            "confidence": float(odds > 0),
+            "verdict": verdict,
+            "confidence": confidence,
             "information": np.diag([100.0, 100, 100, 1, 1, 1]),
             "shared_points": 1000,
             "overlap": 0.5,
@@ -137,3 +141,48 @@ def two_rooms(with_shelves):
 )
 def test_surfaces_in_space_seen_empty_stop_a_join_that_its_pairs_favour(with_shelves, groups):
     assert two_rooms(with_shelves) == groups
+
+
+def pairs_of(scan, count=12):
+    return [tuple(sorted((scan, (scan + step) % count))) for step in (-2, -1, 1, 2)]
+
+
+def all_pairs(count=12):
+    return {pair for scan in range(count) for pair in pairs_of(scan, count)}
+
+
+def test_ambiguous_pairs_place_nothing_although_their_loops_close():
+    ring = Ring(12, verdicts=dict.fromkeys(all_pairs(), AMBIGUOUS))
+    assert [len(group) for group in ring.merged().groups] == [1] * 12
+
+
+@pytest.mark.parametrize("confidence", [0.5, 0.8])
+def test_a_scan_whose_pairs_are_all_ambiguous_stays_apart(confidence):
+    ring = Ring(12, verdicts=dict.fromkeys(pairs_of(5), ("ambiguous", confidence)))
+    assert list(ring.merged().groups[-1].poses) == [5]
+
+
+@pytest.mark.parametrize(("others", "placed"), [(AMBIGUOUS, 11), (("failed", 0.3), 12)])
+def test_ambiguous_pairs_do_not_bear_out_a_doubtful_one(others, placed):
+    ring = Ring(12, verdicts=dict.fromkeys(pairs_of(5), others) | {(4, 5): ("failed", 0.7)})
+    assert len(ring.merged().groups[0]) == placed
+
+
+def test_a_join_that_an_ambiguous_pair_proposed_hangs_on_the_aligned_one():
+    """Or else undoing another join could leave the scan on the ambiguous pair alone."""
+    likeliest = {pair: relative_pose(Ring(12).truth, pair) for pair in pairs_of(5)[:3]}
+    ring = Ring(12, likeliest, verdicts=dict.fromkeys(likeliest, AMBIGUOUS))
+    ring.store.search(all_pairs())
+    (group,) = ring.merged().groups
+    assert [edge.pair for edge in group.tree if 5 in edge.pair] == [(5, 7)]
+
+
+def test_ambiguous_pairs_that_are_a_stair_off_do_not_drag_a_scan():
+    pairs, shifted = pairs_of(5)[:3], Ring(12).truth
+    shifted[5] = rigid(np.eye(3), np.array([0, 0, 7.0])) @ shifted[5]
+    lies = {pair: relative_pose(shifted, pair) for pair in pairs}
+    ring = Ring(12, lies, verdicts=dict.fromkeys(pairs, AMBIGUOUS))
+    ring.store.search(all_pairs())
+    tree = [(i, i + 1) for i in range(11) if i not in (4, 5)] + [(4, 6), (5, 7)]
+    group = Group(ring.truth, tuple(ring.store.searched[pair] for pair in tree))
+    assert ring.worst_gap(with_loops_closed(ring.store, group)) < 0.01
