@@ -1,6 +1,6 @@
 """Groups of scans in one frame: their edges, their loops and Open3D's pose graph optimisation."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +17,7 @@ _LOOP_PASSES = 2  # a closed loop brings further pairs within reach
 _DRIFT = 3 * SAME_POSE  # voxels by which a long loop may fail to close
 _SURE = 2.0  # log odds of an edge that may close such a loop
 _USABLE = -4.0  # log odds: a right pose between flat or narrow overlaps scores this low
-_REACH = 1.5  # voxels off its surface, at which an edge starts to lose its weight
+_REACH = 1.5  # voxels that an edge may be pulled before it loses its weight
 _DAMPING = 1e-3  # holds the directions in which an edge can slide
 
 
@@ -79,8 +79,8 @@ def _information(edge: Edge) -> np.ndarray:
     return edge.information + _DAMPING * np.diag(np.repeat([turn + 1, shift + 1], 3))
 
 
-def _optimise(poses: Poses, edges: Iterable[Edge], reach: float) -> Poses:
-    """An edge that the others pull more than `reach` voxels off its surface loses its weight.
+def optimise_poses(poses: Poses, edges: Sequence[Edge], reach: float) -> Poses:
+    """An edge that the others pull more than `reach` voxels away loses its weight.
 
     The edges must connect all the scans. The first scan stays where it is.
     """
@@ -88,15 +88,25 @@ def _optimise(poses: Poses, edges: Iterable[Edge], reach: float) -> Poses:
     registration, nodes = o3d.pipelines.registration, {scan: i for i, scan in enumerate(poses)}
     graph = registration.PoseGraph()
     graph.nodes.extend([registration.PoseGraphNode(pose) for pose in poses.values()])
-    for edge in edges:
+    informations = np.array([_information(edge) for edge in edges])
+    for edge, information in zip(edges, informations, strict=True):
         ends = nodes[edge.source], nodes[edge.target]
-        graph.edges.append(registration.PoseGraphEdge(*ends, edge.pose, _information(edge), True))
+        graph.edges.append(registration.PoseGraphEdge(*ends, edge.pose, information, True))
+    # Open3D scales `reach` by the mean of entry (5, 5), which counts the matches in a point-to-point
+    # matrix. Ours is point-to-plane, where that entry counts only surfaces that face along z.
+    x, y, z = informations.diagonal(axis1=1, axis2=2)[:, 3:].mean(axis=0)
+    option = registration.GlobalOptimizationOption(
+        reach,
+        edge_prune_threshold=0,
+        preference_loop_closure=(x + y + z) / (3 * z),
+        reference_node=0,
+    )
     with open3d_call(), o3d.utility.VerbosityContextManager(o3d.utility.VerbosityLevel.Error):
         registration.global_optimization(
             graph,
             registration.GlobalOptimizationLevenbergMarquardt(),
             registration.GlobalOptimizationConvergenceCriteria(),
-            registration.GlobalOptimizationOption(reach, edge_prune_threshold=0, reference_node=0),
+            option,
         )
     return {scan: np.array(node.pose) for scan, node in zip(poses, graph.nodes, strict=True)}
 
@@ -106,7 +116,7 @@ def optimised(store: EdgeStore, group: Group, reach: float = SAME_POSE) -> Group
     edges = inlier_edges(store, group, reach)
     if len(edges) < len(group):  # a tree fits exactly
         return group
-    return Group(_optimise(group.poses, edges, _REACH * reach / SAME_POSE), group.tree)
+    return Group(optimise_poses(group.poses, edges, _REACH * reach / SAME_POSE), group.tree)
 
 
 def with_loops_closed(store: EdgeStore, group: Group) -> Group:

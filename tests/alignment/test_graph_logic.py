@@ -1,6 +1,7 @@
 """Merging on a ring of scans whose pairs are made up, so that chosen ones can be wrong."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from regpipe.alignment.edges import EdgeStore, relative_pose
 from regpipe.alignment.joins import Judge, join_calibration
 from regpipe.alignment.merging import Merger
 from regpipe.alignment.overlap import CoarseScan
-from regpipe.alignment.pose_graph import Group, inlier_edges, with_loops_closed
+from regpipe.alignment.pose_graph import Group, inlier_edges, optimise_poses, with_loops_closed
 from regpipe.alignment.tasks import Search
 from regpipe.geometry.transforms import rigid
 from regpipe.geometry.viewpoints import DepthMap
@@ -186,3 +187,26 @@ def test_ambiguous_pairs_that_are_a_stair_off_do_not_drag_a_scan():
     tree = [(i, i + 1) for i in range(11) if i not in (4, 5)] + [(4, 6), (5, 7)]
     group = Group(ring.truth, tuple(ring.store.searched[pair] for pair in tree))
     assert ring.worst_gap(with_loops_closed(ring.store, group)) < 0.01
+
+
+def test_the_optimum_does_not_depend_on_which_way_the_scans_axes_point():
+    def misclosures(axes):
+        """Of a loop of three scans of walls, which fails to close along their normal."""
+        information = np.diag([1e5, 1e5, 1e5, *np.array([500.0, 490, 10])[axes]])
+        shifts = {(0, 1): 0.0, (1, 2): 0.0, (0, 2): 1.5}
+        ring = Ring(12)
+        ring.store.search(shifts)
+        edges = [
+            replace(
+                ring.store.searched[pair],
+                pose=rigid(np.eye(3), np.array([shift, 0, 0])[axes]),
+                information=information * (1 - 0.1 * sum(pair)),
+            )
+            for pair, shift in shifts.items()
+        ]
+        poses = optimise_poses(dict.fromkeys(range(3), np.eye(4)), edges, 1.5)
+        return [ring.store.gap(e.pair, e.pose, relative_pose(poses, e.pair)) for e in edges]
+
+    level, on_its_side = misclosures([0, 1, 2]), misclosures([1, 2, 0])
+    np.testing.assert_allclose(level, on_its_side, atol=0.01)
+    assert min(level) > 0.25, "each edge takes a share"
