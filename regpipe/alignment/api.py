@@ -42,7 +42,7 @@ def align_scans(sources: Sequence[Any], batch: Batch) -> Alignment:
     nodes = describe(batch, surveyed, seconds)
     merger = merge_nodes(batch, nodes, Judge(join_calibration(batch.job.config)))
     scans = placements(merger, nodes, surveyed, sources, names)
-    pairs = pair_outcomes(merger, nodes, surveyed.voxel)
+    pairs = pair_outcomes(merger, nodes, surveyed)
     seconds.update(merger.store.stage_seconds)
     return Alignment(scans, pairs, surveyed.voxel, time.perf_counter() - started, dict(seconds))
 

@@ -10,11 +10,11 @@ import numpy as np
 
 from regpipe.alignment.inputs import is_path
 from regpipe.alignment.overlap import CoarseScan
-from regpipe.alignment.tasks import DescribeScan
+from regpipe.alignment.tasks import DescribeScan, SurveyScan
 from regpipe.errors import InputError
 from regpipe.io import load_scan, write_points
 from regpipe.jobs.batch import Batch
-from regpipe.jobs.tasks import Fragment, Record, Survey
+from regpipe.jobs.tasks import Fragment, Record
 from regpipe.pipeline.scan import shared_voxel
 
 _LARGEST_RATIO = 12.0  # of a scan's own voxel to the typical one: 150 times the area
@@ -25,10 +25,11 @@ class Surveyed(NamedTuple):
     centres: np.ndarray  # (N, 3)
     ratios: np.ndarray  # (N,): each scan's size over the typical one
     voxel: float
+    originals: list[int]  # for each scan, the first one with the same points: itself, if no copy
 
 
 class Node(NamedTuple):
-    """A scan that could be described."""
+    """A scan that could be described. A copy is no node, or it would vouch for its original."""
 
     number: int  # among the scans given
     task: DescribeScan
@@ -55,22 +56,25 @@ def _checked(record: Record, fragment: Fragment) -> Record:
 
 def survey(batch: Batch, sources: Sequence[Any], names: Sequence[str]) -> Surveyed:
     fragments = [_fragment(batch, *given) for given in zip(sources, names, strict=True)]
-    records = list(map(_checked, batch.run("Reading", list(map(Survey, fragments))), fragments))
+    records = list(map(_checked, batch.run("Reading", list(map(SurveyScan, fragments))), fragments))
     voxels, finest, centres = (
         np.array([record[key] for record in records]) for key in ("voxel", "finest", "middle")
     )
+    firsts: dict[str, int] = {}
+    originals = [firsts.setdefault(record["points_hash"], i) for i, record in enumerate(records)]
     # The typical scan is the median of the most scans that are alike in size.
     alike = np.abs(np.log(voxels[:, None] / voxels)) < np.log(_LARGEST_RATIO)
+    alike &= np.arange(len(records)) == originals
     most = alike[alike.sum(axis=1).argmax()]
     voxel = batch.job.config.voxel_size or shared_voxel(np.c_[voxels, finest][most].tolist())
-    return Surveyed(fragments, centres, voxels / np.median(voxels[most]), float(voxel))
+    return Surveyed(fragments, centres, voxels / np.median(voxels[most]), float(voxel), originals)
 
 
 def describe(batch: Batch, surveyed: Surveyed, stage_seconds: Counter[str]) -> list[Node]:
     tasks = {
         index: DescribeScan(fragment, surveyed.voxel)
         for index, fragment in enumerate(surveyed.fragments)
-        if surveyed.ratios[index] < _LARGEST_RATIO
+        if surveyed.ratios[index] < _LARGEST_RATIO and surveyed.originals[index] == index
     }
     missing = [task for task in tasks.values() if not batch.job.file(task, ".npz").exists()]
     computed, nodes = batch.compute("Describing", missing), []

@@ -19,16 +19,17 @@ _ODD_SIZE = 2.5  # times the typical scan's, from which other units are suggeste
 _Placed = tuple[int, np.ndarray, str]  # a scan's group, its pose there, and why it is apart
 
 
-def pair_outcomes(merger: Merger, nodes: Sequence[Node], voxel: float) -> list[PairOutcome]:
-    """The edges in the pose graphs, and the searches that are not."""
+def pair_outcomes(merger: Merger, nodes: Sequence[Node], surveyed: Surveyed) -> list[PairOutcome]:
+    """The edges in the pose graphs, the searches that are not, and each copy with its original."""
     store = merger.store
     kept = {edge.pair: edge for group in merger.groups for edge in inlier_edges(store, group)}
     outcomes = []
     for pair, edge in sorted((store.searched | kept).items()):
         ends = nodes[edge.source].number, nodes[edge.target].number
-        figures = min(edge.overlap, 1.0), edge.confidence, edge.rmse * voxel
+        figures = min(edge.overlap, 1.0), edge.confidence, edge.rmse * surveyed.voxel
         outcomes.append(PairOutcome(*ends, pair in kept, edge.start is None, *figures))
-    return outcomes
+    copies = [ends for ends in enumerate(surveyed.originals) if ends[0] != ends[1]]
+    return outcomes + [PairOutcome(*ends, True, False, 1.0, 1.0, 0.0) for ends in copies]
 
 
 def _in_file_frames(pose: np.ndarray, source: Node, target: Node, voxel: float) -> np.ndarray:
@@ -90,10 +91,11 @@ def placements(
     placed, spare = _grouped(merger, nodes, names, surveyed.voxel), len(merger.groups)
     scans = []
     for index, (source, name) in enumerate(zip(sources, names, strict=True)):
-        if index not in placed:
-            placed[index] = spare, np.eye(4), "It cannot be described at the set's voxel size."
+        original = surveyed.originals[index]
+        if original not in placed:
+            placed[original] = spare, np.eye(4), "It cannot be described at the set's voxel size."
             spare += 1
-        group, transform, reason = placed[index]
+        group, transform, reason = placed[original]
         reason = reason and f"{reason} {_size_hint(surveyed.ratios[index])}".strip()
-        scans.append(Placement(source, name, reason, group, transform))
+        scans.append(Placement(source, name, reason, group, transform.copy()))
     return scans

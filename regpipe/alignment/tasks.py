@@ -1,5 +1,6 @@
 """What workers do for an alignment. Poses are between the scans' working frames."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -9,7 +10,7 @@ import numpy as np
 from regpipe.errors import InputError
 from regpipe.geometry.transforms import invert
 from regpipe.jobs.cache import Held, held
-from regpipe.jobs.tasks import Fragment, Job, Record
+from regpipe.jobs.tasks import Fragment, Job, Record, Survey
 from regpipe.pipeline.frame import Prior
 from regpipe.pipeline.graph import Pipeline
 from regpipe.pipeline.scan import Scan
@@ -19,6 +20,15 @@ from regpipe.pipeline.verify import Candidate
 from regpipe.pipeline.view import View
 
 _DRIFT = 6.0  # voxels that a pose may be off, where other pairs predict it
+
+
+@dataclass(frozen=True)
+class SurveyScan(Survey):
+    """Adds a hash of the points, which is equal for copies whatever their files' formats."""
+
+    def run(self, job: Job) -> Record:
+        points = np.ascontiguousarray(self.fragment.prepare(job).scan.points)
+        return super().run(job) | {"points_hash": hashlib.sha256(points.data).hexdigest()}
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from regpipe.alignment import tasks
 from regpipe.alignment.cache import user_cache
 from regpipe.alignment.retrieval import similarity
 from regpipe.geometry.transforms import invert, rigid, rms_distance
+from regpipe.io import write_points
 
 TOLERANCE = 0.05  # metres
 
@@ -116,3 +117,16 @@ def test_joins_are_scored_by_the_stored_calibration(room, cache, monkeypatch):
     stern = {"weights": np.zeros(4), "bias": np.array(-10.0)}
     monkeypatch.setattr("regpipe.alignment.joins.load_calibration", lambda *_: stern)
     assert regpipe.align(room.scans[:3], cache=cache).placed == [0]
+
+
+def test_copies_count_once(room, other_room, cache, tmp_path):
+    stranger = other_room.scans[0]
+    write_points(tmp_path / "copy.npy", stranger)
+    once = regpipe.align([stranger, *room.scans], cache=cache)
+    often = regpipe.align(
+        [stranger, *room.scans, tmp_path / "copy.npy", *[stranger] * 6], cache=cache
+    )
+    assert often.placed == [1, 2, 3, 4, 5, 6]
+    assert often.to_json()["scans"][:7] == once.to_json()["scans"]
+    assert {scan.group for scan in often.scans[7:]} == {often.scans[0].group}
+    assert sum(pair.searched for pair in often.pairs) == sum(pair.searched for pair in once.pairs)
