@@ -6,6 +6,7 @@ One pair can be fooled by a second chair or another corner. The rest of both gro
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from regpipe.alignment.edges import Edge, EdgeStore, Pair, relative_pose
 from regpipe.alignment.overlap import (
     LEAST_OVERLAP,
     Poses,
+    Violation,
     free_space_violation,
     overlaps,
     within_reach,
@@ -39,13 +41,14 @@ class Proposal(NamedTuple):
     edge: Edge
     poses: Poses  # of both groups, in one frame
     witnesses: dict[Pair, float]  # the pairs across that overlap most, and by how much
-    violation: float  # of free space
+    across: list[Pair]  # all pairs across that overlap
+    violation: Violation
 
 
 @dataclass(frozen=True)
 class Join:
     proposal: Proposal
-    features: np.ndarray  # the terms of its score
+    features: np.ndarray  # the terms of its score, with every check counted
     score: float  # about the log odds that it is right
     support: list[Edge]  # the witnesses' edges that speak for it
     anchor: Edge | None  # the search that singled out this pose; without one, no join is made
@@ -66,9 +69,19 @@ def propose(store: EdgeStore, edge: Edge, first: Poses, second: Poses) -> Propos
     others = sorted(across.keys() - {edge.pair}, key=lambda pair: (-across[pair], pair))
     witnesses = {pair: across[pair] for pair in others[: _WITNESSES - 1]}
     witnesses[edge.pair] = max(edge.overlap, LEAST_OVERLAP)
-    return Proposal(
-        edge, {**first, **second}, witnesses, free_space_violation(store.coarse, *sides)
-    )
+    violation = free_space_violation(store.coarse, *sides)
+    return Proposal(edge, {**first, **second}, witnesses, [edge.pair, *others], violation)
+
+
+def _is_bridged(store: EdgeStore, proposal: Proposal) -> bool:
+    """Whether two `aligned` searches found this pose with no scan in common."""
+    searched = (store.searched[pair] for pair in proposal.across if pair in store.searched)
+    bridges = [
+        set(edge.pair)
+        for edge in searched
+        if edge.verdict is Verdict.ALIGNED and store.agrees(edge, proposal.poses)
+    ]
+    return any(one.isdisjoint(other) for one, other in combinations(bridges, 2))
 
 
 def _features(
@@ -118,12 +131,13 @@ class Judge:
     def _score(self, features: np.ndarray) -> float:
         return float(features @ self._weights + self._bias)
 
-    def best_case(self, proposal: Proposal) -> float:
+    def best_case(self, store: EdgeStore, proposal: Proposal) -> float:
         """The score if every witness fits, which is known before any is checked."""
         shares = np.array(list(proposal.witnesses.values()))
-        return self._score(
-            _features(np.full(len(shares), _CERTAIN), shares, 1.0, proposal.violation)
-        )
+        odds = np.full(len(shares), _CERTAIN)
+        total, but_one = proposal.violation
+        violation = but_one if _is_bridged(store, proposal) else total
+        return self._score(_features(odds, shares, 1.0, violation))
 
     def weigh(self, store: EdgeStore, proposal: Proposal) -> Join:
         """From the edges that the store has so far."""
@@ -136,9 +150,18 @@ class Judge:
         searched = [store.searched[pair] for pair in proposal.witnesses if pair in store.searched]
         found = [edge for edge in searched if store.agrees(edge, proposal.poses)]
         confidence = max((edge.confidence for edge in found), default=0.0)
-        features = _features(odds, shares, confidence, proposal.violation)
+        total, but_one = proposal.violation
+        features = _features(odds, shares, confidence, total)
+        score = self._score(features)
+        if _is_bridged(store, proposal):
+            # Independent bridges outweigh one check: a scan's free space, or the worst witness.
+            rest = np.argsort(odds)[1:]
+            score = max(
+                self._score(_features(odds, shares, confidence, but_one)),
+                self._score(_features(odds[rest], shares[rest], confidence, total)),
+            )
         anchor = _anchor(store, proposal.edge, found, support)
-        return Join(proposal, features, self._score(features), support, anchor)
+        return Join(proposal, features, score, support, anchor)
 
     def assess(self, store: EdgeStore, proposals: Sequence[Proposal], least: float) -> list[Join]:
         """Check the witnesses. Search them too, where that could anchor a good join."""

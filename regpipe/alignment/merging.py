@@ -114,7 +114,9 @@ class Merger:
     def _join_all(self, threshold: float) -> None:
         while True:
             proposals = [
-                p for p in self._propose() if self._judge.best_case(p) > threshold - MARGIN
+                p
+                for p in self._propose()
+                if self._judge.best_case(self.store, p) > threshold - MARGIN
             ]
             joins = self._judge.assess(self.store, proposals, threshold)
             joins.sort(key=lambda join: -join.score)

@@ -41,6 +41,13 @@ class CoarseScan(NamedTuple):
         return cls(sample, radius, len(points), centre, view.depths)
 
 
+class Violation(NamedTuple):
+    """The area that each side puts where the other saw empty space, over the area they share."""
+
+    total: float
+    but_one: float  # without the scan that claims most, whose viewpoint may be guessed wrong
+
+
 def _posed(coarse: Sequence[CoarseScan], poses: Poses) -> list[np.ndarray]:
     return [transform_points(pose, coarse[scan].points) for scan, pose in poses.items()]
 
@@ -70,21 +77,27 @@ def within_reach(coarse: Sequence[CoarseScan], poses: Poses, others: Poses) -> P
 
 
 def _seen_empty(coarse: Sequence[CoarseScan], viewers: Poses, points: np.ndarray) -> np.ndarray:
-    """A mask of the points that lie a little in front of what a viewer saw."""
-    empty = np.zeros(len(points), bool)
-    for scan, pose in viewers.items():
-        ahead = clearances(coarse[scan].depths, transform_points(invert(pose), points))
-        empty |= (ahead > _CLEAR) & (ahead < _TRUSTED)
-    return empty
+    """(V, N): whether each point lies a little in front of what each viewer saw."""
+    ahead = np.array(
+        [
+            clearances(coarse[scan].depths, transform_points(invert(pose), points))
+            for scan, pose in viewers.items()
+        ]
+    )
+    return (ahead > _CLEAR) & (ahead < _TRUSTED)
 
 
-def free_space_violation(coarse: Sequence[CoarseScan], first: Poses, second: Poses) -> float:
-    """The area that each side puts where the other saw empty space, over the area they share."""
+def free_space_violation(coarse: Sequence[CoarseScan], first: Poses, second: Poses) -> Violation:
     clouds = _pooled(coarse, first), _pooled(coarse, second)
-    shared, areas = _LEAST_SHARED, []
+    shared, areas, lone_claims = _LEAST_SHARED, [], []
     for points, other, viewers in ((*clouds, second), (*clouds[::-1], first)):
         near = nearest(build_grid(other / _CLEAR)[0], points / _CLEAR, 1.0) >= 0
         shared += near.sum() / 2
-        areas.append(_seen_empty(coarse, viewers, points[~near]).sum())
+        empty = _seen_empty(coarse, viewers, points[~near])
+        areas.append(empty.any(axis=0).sum())
+        lone_claims.append(empty[:, empty.sum(axis=0) == 1].sum(axis=1).max())
     limits = [_LONE_VIEW if len(viewers) == 1 else np.inf for viewers in (second, first)]
-    return float(np.minimum(np.array(areas) / shared, limits).sum())
+    # All viewers; then without the first side's chief accuser, and without the second's.
+    cases = np.array(areas) - np.vstack([np.zeros(2), np.diag(lone_claims)])
+    totals = np.minimum(cases / shared, limits).sum(axis=1)
+    return Violation(float(totals[0]), float(totals.min()))

@@ -61,7 +61,7 @@ def _why_apart(merger: Merger, group: Group, names: Sequence[str]) -> str:
         return "No scan that was tried shares enough distinctive surface with it."
     edge = best.proposal.edge
     other = names[edge.target if edge.source in group.poses else edge.source]
-    if best.proposal.violation > _CONTRADICTED:
+    if best.proposal.violation.total > _CONTRADICTED:
         return f"Its best fit, to {other}, puts surfaces where other scans saw empty space."
     if edge.is_ambiguous or merger.has_rival(best):
         return f"Its best fit, to {other}, is ambiguous: it can slide, or fits elsewhere as well."

@@ -92,8 +92,8 @@ def optimise_poses(poses: Poses, edges: Sequence[Edge], reach: float) -> Poses:
     for edge, information in zip(edges, informations, strict=True):
         ends = nodes[edge.source], nodes[edge.target]
         graph.edges.append(registration.PoseGraphEdge(*ends, edge.pose, information, True))
-    # Open3D scales `reach` by the mean of entry (5, 5), which counts the matches in a point-to-point
-    # matrix. Ours is point-to-plane, where that entry counts only surfaces that face along z.
+    # Open3D scales `reach` by the mean of entry (5, 5): in a point-to-point matrix, the number of
+    # matches. Ours is point-to-plane, where that entry counts only surfaces that face along z.
     x, y, z = informations.diagonal(axis1=1, axis2=2)[:, 3:].mean(axis=0)
     option = registration.GlobalOptimizationOption(
         reach,

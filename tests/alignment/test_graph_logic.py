@@ -119,15 +119,19 @@ def test_closing_a_loop_spreads_its_drift():
     assert ring.worst_gap(with_loops_closed(ring.store, chain)) < 0.5
 
 
-def two_rooms(with_shelves):
-    """Two groups of two scans of a floor, seen from above. The pairs across them fit."""
-    ring = Ring(12)
-    floor = ring.store.coarse[0]._replace(
-        depths=DepthMap(np.array([0, 0, 200.0]), np.full(64, 200, np.float32), 8, 0.0)
-    )
-    shelves = [floor.points + np.array([0, 0, height]) for height in (7, 10, 13) * with_shelves]
-    other = floor._replace(points=np.concatenate([floor.points, *shelves]))
-    ring.store = EdgeStore(ring, range(4), [floor, floor, other, other])
+def two_rooms(viewers, bridges):
+    """Scans 0 and 1 of a floor, and 2 and 3 of one with shelves. The pairs across them fit.
+
+    The `viewers` saw, from above, that there are no shelves. Only the `bridges` are `aligned`.
+    """
+    others = {(0, 2), (1, 2), (1, 3)} - set(bridges)
+    ring = Ring(12, verdicts=dict.fromkeys(others, ("failed", 0.3)))
+    floor = ring.store.coarse[0]
+    seen = DepthMap(np.array([0, 0, 200.0]), np.full(64, 200, np.float32), 8, 0.0)
+    bare = [floor._replace(depths=seen) if scan in viewers else floor for scan in (0, 1)]
+    shelves = [floor.points + np.array([0, 0, height]) for height in (0, 7, 10, 13)]
+    furnished = floor._replace(points=np.concatenate(shelves))
+    ring.store = EdgeStore(ring, range(4), [*bare, furnished, furnished])
     ring.store.search([(0, 1), (2, 3)])
     merger = Merger(ring.store, np.zeros((4, 4)), JUDGE)
     for i in (0, 2):
@@ -137,11 +141,16 @@ def two_rooms(with_shelves):
     return sorted(sorted(group.poses) for group in merger.groups)
 
 
-@pytest.mark.parametrize(
-    ("with_shelves", "groups"), [(False, [[0, 1, 2, 3]]), (True, [[0, 1], [2, 3]])]
-)
-def test_surfaces_in_space_seen_empty_stop_a_join_that_its_pairs_favour(with_shelves, groups):
-    assert two_rooms(with_shelves) == groups
+def test_surfaces_in_space_seen_empty_stop_a_join_that_its_pairs_favour():
+    assert two_rooms(viewers=[], bridges=[(1, 2)]) == [[0, 1, 2, 3]]
+    assert two_rooms(viewers=[0, 1], bridges=[(1, 2)]) == [[0, 1], [2, 3]]
+
+
+def test_independent_bridges_outweigh_one_scans_free_space_but_not_two():
+    independent, through_one_scan = [(0, 2), (1, 3)], [(0, 2), (1, 2)]
+    assert two_rooms([1], independent) == [[0, 1, 2, 3]]
+    assert two_rooms([1], through_one_scan) == [[0, 1], [2, 3]]
+    assert two_rooms([0, 1], independent) == [[0, 1], [2, 3]]
 
 
 def pairs_of(scan, count=12):
@@ -174,7 +183,12 @@ def test_a_join_that_an_ambiguous_pair_proposed_hangs_on_the_aligned_one():
     likeliest = {pair: relative_pose(Ring(12).truth, pair) for pair in pairs_of(5)[:3]}
     ring = Ring(12, likeliest, verdicts=dict.fromkeys(likeliest, AMBIGUOUS))
     ring.store.search(all_pairs())
-    (group,) = ring.merged().groups
+    merger = Merger(ring.store, np.zeros((12, 12)), JUDGE)
+    tree = tuple(ring.store.searched[ring.store.pair(i % 12, (i + 1) % 12)] for i in range(6, 16))
+    rest = Group({scan: pose for scan, pose in ring.truth.items() if scan != 5}, tree)
+    merger.group_of = [Group.single(5) if scan == 5 else rest for scan in range(12)]
+    merger.run()
+    (group,) = merger.groups
     assert [edge.pair for edge in group.tree if 5 in edge.pair] == [(5, 7)]
 
 
