@@ -8,6 +8,11 @@ from regpipe.report.output import save
 
 __all__ = ["ReportEdge", "ReportScan", "write_alignment_report"]
 
+_ADVICE = (
+    "Add a scan that bridges the gap, or try --effort high. "
+    "To see why two scans do not join, run regpipe register --report on them."
+)
+
 
 def write_alignment_report(
     path: PathLike,
@@ -19,14 +24,23 @@ def write_alignment_report(
     placed = sum(scan.transform is not None for scan in scans)
     kept = sum(edge.kept for edge in edges)
     status, reason = "aligned", "Every scan is joined to the others by pairs that were kept."
+    headline, advice = f"{placed:,} of {len(scans):,} placed", ""
     if placed < len(scans):
-        status = "ambiguous" if placed > 1 else "failed"
+        status, advice = "ambiguous", _ADVICE
         reason = "Scans that could not be placed are listed with the reason, and are not drawn."
+        if placed < 2:  # a scan alone in its own frame is placed against nothing
+            status, headline, placed = "failed", "Nothing joined", 0
+            reason = "No two scans could be joined. At most one is drawn, in its own frame."
     figures = {
         "Placed": f"{placed:,}",
         "Left out": f"{len(scans) - placed:,}",
         "Pairs kept": f"{kept:,}",
         "Pairs dropped": f"{len(edges) - kept:,}",
     }
-    title, headline = f"Alignment of {len(scans):,} scans", f"{placed:,} of {len(scans):,} placed"
-    save(path, Report(title, status, headline, reason, figures, scans, edges, stage_seconds))
+    title = f"Alignment of {len(scans):,} scans"
+    save(
+        path,
+        Report(
+            title, status, headline, reason, figures, scans, edges, stage_seconds, advice=advice
+        ),
+    )

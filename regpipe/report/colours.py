@@ -6,6 +6,8 @@ STATUS = {"aligned": "#15803d", "ambiguous": "#b45309", "failed": "#b91c1c"}
 INK, MUTED, BACKDROP = "#1c2430", "#5d6877", "#f4f6f9"
 NO_OVERLAP = "#c6ccd5"
 RESIDUALS = ["#1f4e9e", "#2a9db5", "#e9c23a", "#e8732a", "#b3152b"]
+RESIDUAL_STEPS = 10  # in a still picture, whose palette is small
+MATCH = "#c4009e"  # unlike either scan of a pair
 DARKEST = 0.5  # of a scan's colour, on a surface that faces away from the light
 
 # The first two stay apart for colour-blind readers.

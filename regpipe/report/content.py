@@ -34,6 +34,8 @@ class Report(NamedTuple):
     stage_seconds: Mapping[str, float]
     voxel: float | None = None  # derived from the scans if unset
     transform: np.ndarray | None = None  # a pair's; a set has the graph of pairs in its place
+    advice: str = ""  # what to try next, where the result is not to be trusted or not complete
+    unit: str | None = None  # of lengths, such as "metre", if the files state one
 
 
 def plain(text: str, length: int) -> str:
@@ -46,3 +48,8 @@ def plain(text: str, length: int) -> str:
 
 def duration(seconds: float) -> str:
     return f"{seconds:,.1f} s" if seconds >= 1 else f"{1000 * seconds:.0f} ms"
+
+
+def significant(value: float, digits: int = 3) -> str:
+    """So many significant digits, and never an exponent."""
+    return np.format_float_positional(value, digits, fractional=False, trim="-")

@@ -8,10 +8,17 @@ import numpy as np
 
 from regpipe.io import load_scan
 from regpipe.io.atomic import PathLike
-from regpipe.pipeline.result import Result
+from regpipe.pipeline.result import Result, Verdict
 from regpipe.pipeline.scan import Scan
-from regpipe.report.content import Report, ReportEdge, ReportScan, duration, plain
+from regpipe.report.content import Report, ReportEdge, ReportScan, duration, plain, significant
 from regpipe.report.output import check_report_path, save
+
+_ADVICE = {
+    Verdict.AMBIGUOUS: "Give a rough pose with --init, or scan again to take in a feature that "
+    "occurs only once.",
+    Verdict.FAILED: "Check that the scans overlap and have the same units. Then try --effort high, "
+    "or give a rough pose with --init.",
+}
 
 
 def pair_names(source: Any, target: Any) -> tuple[str, str]:
@@ -43,8 +50,8 @@ def write_report(
         figures={
             "Confidence": f"{result.confidence:.3f}",
             "Overlap": f"{result.overlap:.0%}",
-            "RMS residual": f"{result.rmse:.3g}",
-            "Voxel size": f"{result.voxel_size:.3g}",
+            "RMS residual": significant(result.rmse),
+            "Voxel size": significant(result.voxel_size),
             "Inlier matches": f"{result.inliers:,}",
             "Time": duration(result.seconds),
         },
@@ -53,5 +60,7 @@ def write_report(
         stage_seconds=result.stage_seconds,
         voxel=result.voxel_size,
         transform=result.transform,
+        unit=target.contents.unit if isinstance(target, Scan) and target.contents else None,
+        advice=_ADVICE.get(result.verdict, ""),
     )
     save(path, report)

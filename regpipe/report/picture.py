@@ -16,10 +16,10 @@ from matplotlib.path import Path
 from PIL import Image
 
 from regpipe.report import colours
-from regpipe.report.content import Report, duration, plain
+from regpipe.report.content import Report, duration, plain, significant
 from regpipe.report.pair_graph import lay_out
 from regpipe.report.scene import Scene, build_scene
-from regpipe.report.splats import splat
+from regpipe.report.splats import paints, splat
 
 _WIDTH, _MARGIN, _GAP = 15.0, 0.3, 0.15  # inches
 _HEAD, _PANEL, _FOOT = 1.45, 3.7, 1.05  # inches
@@ -35,9 +35,7 @@ _STYLE = {
     "axes.titleweight": "bold",
     "axes.titlesize": 13,
 }
-_RESIDUALS = LinearSegmentedColormap.from_list("", colours.RESIDUALS, 10).with_extremes(
-    bad=colours.NO_OVERLAP
-)
+_RESIDUALS = LinearSegmentedColormap.from_list("", colours.RESIDUALS, colours.RESIDUAL_STEPS)
 
 
 def _scan_colours(report: Report) -> np.ndarray:
@@ -52,10 +50,7 @@ def _draw_points(axes: Axes, points: np.ndarray, paint: np.ndarray) -> None:
 
 
 def _draw_scene(panels: list[Axes], report: Report, scene: Scene) -> None:
-    light = colours.DARKEST + (1 - colours.DARKEST) * scene.light[:, None]
-    by_scan = _scan_colours(report)[scene.owners, :3] * light
-    by_residual = _RESIDUALS(scene.residuals)[:, :3]
-    by_residual *= np.where(np.isnan(scene.residuals[:, None]), (1 + light) / 2, 1)
+    by_scan, by_residual = paints(scene)
     _draw_points(panels[0], scene.positions[0], by_scan)
     _draw_points(panels[1], scene.positions[1], by_scan)
     _draw_points(panels[2], scene.positions[1], by_residual)
@@ -66,13 +61,15 @@ def _draw_scene(panels: list[Axes], report: Report, scene: Scene) -> None:
         before += f", with {len(lines)} matches"
     doubtful = report.transform is not None and report.status != "aligned"
     after = "After (not to be trusted)" if doubtful else "After"
-    for axes, title in zip(panels, [before, after, "Residual"], strict=False):
+    residual = f"Residual ({plain(report.unit or 'scan units', 16)})"
+    for axes, title in zip(panels, [before, after, residual], strict=False):
         axes.set_title(title)
 
     scale = ScalarMappable(Normalize(0, scene.worst_residual or 1), _RESIDUALS)
     place = panels[2].inset_axes((0.04, -0.075, 0.88, 0.035))
-    bar = panels[2].figure.colorbar(scale, place, orientation="horizontal", format="%.2g")
-    bar.set_ticks(list(np.linspace(0, scene.worst_residual, 3)))
+    bar = panels[2].figure.colorbar(scale, place, orientation="horizontal")
+    ticks = np.linspace(0, scene.worst_residual, 3).tolist()
+    bar.set_ticks(ticks, labels=[significant(tick, 2) for tick in ticks])
     bar.ax.tick_params(length=0, labelsize=10, labelcolor=colours.MUTED)
 
 
@@ -129,7 +126,8 @@ def _notes(report: Report) -> list[str]:
     if len(left_out) > _LISTED_REASONS:
         left_out[_LISTED_REASONS:] = [f"and {len(left_out) - _LISTED_REASONS:,} more"]
     times = [f"{stage} {duration(seconds)}" for stage, seconds in report.stage_seconds.items()]
-    return [*left_out, *textwrap.wrap("  ·  ".join(times), 180)]
+    advice = [f"Next: {report.advice}"] if report.advice else []
+    return [*advice, *left_out, *textwrap.wrap("  ·  ".join(times), 180)]
 
 
 def draw(report: Report) -> Figure:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regpipe.geometry.transforms import transform_points
+from regpipe.geometry.transforms import rigid, transform_points
 from regpipe.geometry.voxels import scattered
 from regpipe.pipeline.downsample import DownsampleConfig
 from regpipe.pipeline.scan import survey
@@ -32,18 +32,27 @@ class Scene(NamedTuple):
     positions: np.ndarray  # (2, N, 3)
     owners: np.ndarray  # (N,) rising: each point's scan
     light: np.ndarray  # (N,) from 0 to 1
-    residuals: np.ndarray  # (N,) from 0 to 1, and NaN outside the overlap
+    distances: np.ndarray  # (2, S, N) in voxels, to each of its scan's neighbours; NaN if none near
+    neighbours: dict[int, list[int]]  # by scan, up to S others
     matches: np.ndarray  # (2, K, 2, 3)
     match_owners: np.ndarray  # (K, 2)
     worst_residual: float  # in the scans' units
     pulled_together: bool  # the scans came too far apart to share a picture
+
+    @property
+    def residuals(self) -> np.ndarray:
+        """(N,) afterwards: the mean over the neighbours, from 0 to 1; NaN outside the overlap."""
+        counts = np.isfinite(self.distances[1]).sum(axis=0)
+        means = np.nansum(self.distances[1], axis=0) / np.where(counts, counts, np.nan)
+        return np.minimum(means / WORST_RESIDUAL, 1)
 
 
 _EMPTY = Scene(
     np.empty((2, 0, 3)),
     np.empty(0, int),
     np.empty(0),
-    np.empty(0),
+    np.empty((2, 0, 0)),
+    {},
     np.empty((2, 0, 2, 3)),
     np.empty((0, 2), int),
     0.0,
@@ -51,12 +60,21 @@ _EMPTY = Scene(
 )
 
 
-def _residuals(scans: dict[int, Thinned], edges: Sequence[ReportEdge]) -> np.ndarray:
-    others: dict[int, list[Thinned]] = {index: [] for index in scans}
+def _neighbours(scans: dict[int, Thinned], edges: Sequence[ReportEdge]) -> dict[int, list[int]]:
+    others: dict[int, list[int]] = {index: [] for index in scans}
     for edge in sorted(edges, key=lambda edge: -edge.overlap):
-        others[edge.source].append(scans[edge.target])
-        others[edge.target].append(scans[edge.source])
-    return np.concatenate([residuals(scan, others[i][:_NEIGHBOURS]) for i, scan in scans.items()])
+        others[edge.source].append(edge.target)
+        others[edge.target].append(edge.source)
+    return {index: own[:_NEIGHBOURS] for index, own in others.items()}
+
+
+def _distances(scans: dict[int, Thinned], neighbours: dict[int, list[int]]) -> np.ndarray:
+    slots, blocks = max(map(len, neighbours.values())), []
+    for index, scan in scans.items():
+        blocks.append(np.full((slots, len(scan.points)), np.nan))
+        for slot, other in enumerate(neighbours[index]):
+            blocks[-1][slot] = residuals(scan, scans[other])
+    return np.concatenate(blocks, axis=1)
 
 
 def _some_matches(edges: Sequence[ReportEdge]) -> tuple[np.ndarray, np.ndarray]:
@@ -100,6 +118,11 @@ def build_scene(report: Report) -> Scene:
     scans = {index: thin(*entry, origin, voxel, count) for index, entry in placed.items()}
     edges = [e for e in report.edges if e.kept and e.source in scans and e.target in scans]
     starts, pulled_together = _starts(list(scans.values()), voxel)
+    neighbours = _neighbours(scans, edges)
+    as_given = {
+        index: scan._replace(pose=rigid(np.eye(3), (scan.middle - anchor.middle) / voxel))
+        for index, scan in scans.items()
+    }
 
     ends, match_owners = _some_matches(edges)
     matches = np.empty((2, *ends.shape))
@@ -123,7 +146,8 @@ def build_scene(report: Report) -> Scene:
         positions=(positions - centres) / radii,
         owners=owners,
         light=np.abs(np.concatenate(normals) @ view.T @ _LIGHT).clip(0, 1),
-        residuals=np.minimum(_residuals(scans, edges) / WORST_RESIDUAL, 1),
+        distances=np.array([_distances(state, neighbours) for state in (as_given, scans)]),
+        neighbours=neighbours,
         matches=((matches - centres[:, None]) / radii[:, None]).clip(-1, 1),
         match_owners=match_owners,
         worst_residual=WORST_RESIDUAL * voxel,

@@ -3,9 +3,29 @@
 import numpy as np
 from scipy import ndimage
 
+from regpipe.report import colours
+from regpipe.report.scene import Scene
+
 _OVERSAMPLING = 2
 _BORDER = 0.04  # of the image
 _OUTLINE = 0.4  # the most that a nearer neighbour darkens a pixel
+
+
+def _channels(codes: list[str]) -> np.ndarray:
+    return np.reshape([list(bytes.fromhex(code[1:])) for code in codes], (-1, 3)) / 255
+
+
+def paints(scene: Scene) -> tuple[np.ndarray, np.ndarray]:
+    """Each point's (N, 3) colour by scan, and by its residual afterwards."""
+    light = colours.DARKEST + (1 - colours.DARKEST) * scene.light[:, None]
+    scans, rows = np.unique(scene.owners, return_inverse=True)
+    by_scan = _channels([colours.scan_colour(index) for index in scans])[rows] * light
+    ramp, count = _channels(colours.RESIDUALS), colours.RESIDUAL_STEPS
+    residuals = scene.residuals
+    steps = np.floor(residuals * count) / (count - 1)
+    inside = np.transpose([np.interp(steps, np.linspace(0, 1, len(ramp)), c) for c in ramp.T])
+    outside = _channels([colours.NO_OVERLAP]) * (1 + light) / 2
+    return by_scan, np.where(np.isnan(residuals[:, None]), outside, inside)
 
 
 def _splat_width(cells: np.ndarray) -> int:

@@ -53,12 +53,8 @@ def thin(
     return Thinned(points[drawn], normals[drawn], grid, normals[order], scan.middle, pose)
 
 
-def residuals(scan: Thinned, others: list[Thinned]) -> np.ndarray:
-    """Each point's mean distance to those other surfaces that pass within a voxel, or NaN."""
-    sums, counts = np.zeros((2, len(scan.points)))
-    for other in others:
-        moved = transform_points(invert(other.pose) @ scan.pose, scan.points)
-        met = contact(other.grid, other.grid_normals, moved, 1.0)
-        sums += np.where(met.near, met.height, 0)
-        counts += met.near
-    return sums / np.where(counts, counts, np.nan)
+def residuals(scan: Thinned, other: Thinned) -> np.ndarray:
+    """Each point's distance to the other's surface, or NaN where none passes within a voxel."""
+    moved = transform_points(invert(other.pose) @ scan.pose, scan.points)
+    met = contact(other.grid, other.grid_normals, moved, 1.0)
+    return np.where(met.near, met.height, np.nan)

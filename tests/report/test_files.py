@@ -13,7 +13,7 @@ from regpipe.commands import main
 from regpipe.io import write_points
 from regpipe.report import check_report_path
 from regpipe.report.alignment import ReportEdge, ReportScan, write_alignment_report
-from regpipe.report.content import plain
+from regpipe.report.content import plain, significant
 
 
 def register(*arguments):
@@ -74,7 +74,8 @@ def test_a_set_with_nothing_to_align(chain, tmp_path, placed):
     for name in ("r.html", "r.png"):
         write_alignment_report(tmp_path / name, scans, [], {})
     page = (tmp_path / "r.html").read_text("utf-8")
-    assert f"{placed} of {placed + 1} placed" in page
+    assert '"verdict">Nothing joined<' in page
+    assert "Add a scan that bridges the gap" in page
     assert "Left out. It is empty." in page
     assert Image.open(tmp_path / "r.png").width == 1500
 
@@ -93,3 +94,7 @@ def test_the_page_stays_under_10_mb_for_500_scans(chain, tmp_path):
 def test_names_keep_their_letters_and_lose_their_controls():
     assert plain("cafe\u0301\u202e\udcff\n.ply", 40) == "café\ufffd\ufffd\ufffd.ply"
     assert plain("a" * 50 + "_17.ply", 15) == "aaaaa…aa_17.ply"
+
+
+def test_lengths_have_no_exponent():
+    assert [significant(value, 2) for value in (163.0, 0.0000254, 0.0)] == ["160", "0.000025", "0"]

@@ -82,3 +82,10 @@ def test_a_tilted_floor_is_levelled():
     tilt = rigid(Rotation.from_euler("x", 30, degrees=True).as_matrix(), np.zeros(3))
     floor_and_wall = transform_points(tilt, np.repeat([[0, 0, -1.0], [0, 1, 0]], [30, 70], axis=0))
     np.testing.assert_allclose(upright(floor_and_wall, False) @ tilt[:3, :3], np.eye(3), atol=1e-9)
+
+
+def test_before_has_residuals_of_its_own():
+    plane = np.random.default_rng(0).uniform(0, [4, 4, 0], (20_000, 3))
+    lift = np.array([0, 0, 0.04])
+    scene = pair_scene(plane + lift, plane, rigid(np.eye(3), -lift), 0.1)
+    np.testing.assert_allclose(np.nanmean(scene.distances, axis=(1, 2)), [0.4, 0], atol=1e-3)

@@ -15,38 +15,81 @@ const positions = {
   after: data.positions.after.map(coordinates),
 };
 const light = bytes(data.light);
-const residuals = bytes(data.residuals);
+const distances = {
+  before: data.distances.before.map(bytes),
+  after: data.distances.after.map(bytes),
+};
 
 let total = 0;
-const scans = data.scans.map(([index, count, colour]) => {
+const scans = data.scans.map(([index, count, colour, neighbours]) => {
   total += count;
-  return { index, colour, rows: Array.from({ length: count }, (_, i) => total - count + i) };
+  const rows = Array.from({ length: count }, (_, i) => total - count + i);
+  return { index, colour, neighbours, rows };
 });
-const pointSize = Math.min(Math.max(380 / Math.sqrt(total), 1.6), 5);
+const shownScans = () => scans.filter((scan) => !hiddenScans.has(scan.index));
 
-function shaded(colour, darkest) {
-  const channels = colour.match(/\w\w/g).map((pair) => Math.round(parseInt(pair, 16) * darkest));
-  return [[0, `rgb(${channels})`], [1, colour]];
+const HOME_SIZE = Math.min(Math.max(380 / Math.sqrt(total), 1.6), 5); // pixels, of a point
+const MOST_GROWTH = 12; // of a point, on zooming in
+const PALE = 0.6; // the share of white in the scans while the matches are shown
+const SLOPE = Math.tan(Math.PI / 8); // of Plotly's 45-degree field of view
+const RANGE = 1.01; // of each axis, which the camera sees as 1
+const AT_REST = 150; // milliseconds without a turn of the wheel
+
+const vector = ({ x, y, z }) => [x, y, z];
+// The camera that Plotly publishes lags a step behind the mouse wheel.
+const camera = () => view._fullLayout?.scene?._scene?.getCamera?.() ?? layout.scene.camera;
+
+// Points grow as the camera nears, so that surfaces stay closed. Steps keep redrawing rare.
+function pointSize() {
+  const [eye, center] = [camera().eye, camera().center].map(vector);
+  const zoom = homeCamera().eye.z / Math.hypot(...eye.map((value, i) => value - center[i]));
+  const growth = 2 ** (Math.round(3 * Math.log2(zoom)) / 3);
+  return HOME_SIZE * Math.min(Math.max(growth, 1), MOST_GROWTH);
 }
+let drawnSize;
+
+// The mean over the neighbours that are shown, from 0 to 1, or NaN outside their overlap.
+function residual(scan, row) {
+  let [sum, count] = [0, 0];
+  scan.neighbours.forEach((other, slot) => {
+    const distance = distances[controls.state.value][slot][row];
+    if (distance > data.levels || hiddenScans.has(other)) return;
+    sum += distance;
+    count += 1;
+  });
+  return Math.min(sum / count / data.worstDistance, 1);
+}
+
+function tint(colour, brightness = 1) {
+  const white = controls.lines.checked ? PALE : 0;
+  const mixed = (pair) => Math.round(parseInt(pair, 16) * brightness * (1 - white) + 255 * white);
+  return `rgb(${colour.match(/\w\w/g).map(mixed)})`;
+}
+
+const shaded = (colour, darkest) => [[0, tint(colour, darkest)], [1, tint(colour)]];
 
 function pointTrace(rows, values, colorscale) {
   const pick = (array) => Float32Array.from(rows, (row) => array[row]);
   const [x, y, z] = positions[controls.state.value].map(pick);
   // A square is two triangles, and a circle dozens.
-  const marker = { symbol: "square", size: pointSize, line: { width: 0 } };
+  const marker = { symbol: "square", size: drawnSize, line: { width: 0 } };
   Object.assign(marker, { color: pick(values), colorscale, cmin: 0, cmax: data.levels });
   return { type: "scatter3d", mode: "markers", hoverinfo: "none", x, y, z, marker, meta: { rows } };
 }
 
 function pointTraces() {
-  const shown = scans.filter((scan) => !hiddenScans.has(scan.index));
+  const shown = shownScans();
   const { darkest, noOverlap, residuals: ramp } = data.colours;
   if (controls.paint.value === "scan") {
     return shown.map((scan) => pointTrace(scan.rows, light, shaded(scan.colour, darkest)));
   }
   const rows = shown.flatMap((scan) => scan.rows);
-  const scale = ramp.map((colour, i) => [i / (ramp.length - 1), colour]);
-  const outside = (row) => residuals[row] > data.levels;
+  const scale = ramp.map((colour, i) => [i / (ramp.length - 1), tint(colour)]);
+  const residuals = new Float32Array(total);
+  for (const scan of shown) {
+    for (const row of scan.rows) residuals[row] = residual(scan, row) * data.levels;
+  }
+  const outside = (row) => Number.isNaN(residuals[row]);
   return [
     pointTrace(rows.filter(outside), light, shaded(noOverlap, (1 + darkest) / 2)),
     pointTrace(rows.filter((row) => !outside(row)), residuals, scale),
@@ -59,17 +102,16 @@ function matchTrace() {
     .filter((_, i) => controls.lines.checked && visible(data.matchOwners[i]))
     .flatMap((pair) => [...pair, [null, null, null]]);
   const [x, y, z] = [0, 1, 2].map((axis) => ends.map((end) => end[axis]));
-  const color = data.colours.ink;
-  const style = { line: { color, width: 3.5 }, marker: { color, size: 4.5 } };
+  const color = data.colours.match;
+  const style = { line: { color, width: 5 }, marker: { color, size: drawnSize + 6 } };
   return { type: "scatter3d", mode: "lines+markers", hoverinfo: "skip", x, y, z, ...style };
 }
 
 function homeCamera() {
-  // Far enough that every point falls inside Plotly's 45-degree field of view.
+  // Far enough that every point falls inside the field of view.
   const [x, y, z] = positions.after;
-  const slope = Math.tan(Math.PI / 8);
   const aspect = view.clientWidth / view.clientHeight;
-  const needed = (i) => z[i] + Math.max(Math.abs(x[i]) / aspect, Math.abs(y[i])) / slope;
+  const needed = (i) => z[i] + Math.max(Math.abs(x[i]) / aspect, Math.abs(y[i])) / SLOPE;
   const distance = 1.12 * x.reduce((most, _, i) => Math.max(most, needed(i)), 1);
   return {
     eye: { x: 0, y: 0, z: distance },
@@ -78,7 +120,7 @@ function homeCamera() {
   };
 }
 
-const axis = () => ({ visible: false, showspikes: false, range: [-1.01, 1.01] });
+const axis = () => ({ visible: false, showspikes: false, range: [-RANGE, RANGE] });
 const layout = {
   margin: { l: 0, r: 0, t: 0, b: 0 },
   paper_bgcolor: "rgba(0,0,0,0)",
@@ -95,23 +137,44 @@ const layout = {
 
 async function draw() {
   document.body.ariaBusy = true;
-  element("scale").hidden = controls.paint.value !== "residual";
+  element("scale").classList.toggle("unused", controls.paint.value !== "residual");
   if (element("closer")) element("closer").hidden = controls.state.value !== "before";
-  // The camera that Plotly publishes lags a step behind the mouse wheel.
-  layout.scene.camera = view._fullLayout?.scene?._scene?.getCamera?.() ?? layout.scene.camera;
+  layout.scene.camera = camera();
+  drawnSize = pointSize();
   const traces = [...pointTraces(), matchTrace()];
   await Plotly.react(view, traces, layout, { displayModeBar: false, responsive: true });
   document.body.ariaBusy = false;
 }
 
-function pointAt({ points: [point] }) {
-  const row = point.data.meta.rows[point.pointNumber];
-  const { index } = scans.find((scan) => row <= scan.rows.at(-1));
-  const name = document.querySelector(`#scan-${index} bdi`)?.textContent ?? `Scan ${index + 1}`;
-  const share = residuals[row] / data.levels;
-  const residual = `residual ${(share * data.worstResidual).toPrecision(2)}`;
-  const detail = share > 1 ? "no overlap" : share === 1 ? `${residual} or more` : residual;
-  element("pointed").textContent = `${name}: ${detail}`;
+let resting;
+function resizePoints() {
+  document.body.ariaBusy = true;
+  clearTimeout(resting);
+  resting = setTimeout(() => {
+    if (pointSize() === drawnSize) document.body.ariaBusy = false;
+    else draw();
+  }, AT_REST);
+}
+
+function pointAt(row) {
+  const scan = scans.find(({ rows }) => row <= rows.at(-1));
+  const label = document.querySelector(`#scan-${scan.index} bdi`);
+  const share = residual(scan, row);
+  const digits = { maximumSignificantDigits: 2, useGrouping: false };
+  const value = (share * data.worstResidual).toLocaleString("en", digits);
+  const detail = Number.isNaN(share) ? "no overlap" : `residual ${value}${share < 1 ? "" : " or more"}`;
+  element("pointed").textContent = `${label?.textContent ?? `Scan ${scan.index + 1}`}: ${detail}`;
+}
+
+async function copyTransform({ target: button }) {
+  try {
+    await navigator.clipboard.writeText(button.value);
+    button.textContent = "Copied";
+  } catch {
+    // A page served over plain HTTP has no clipboard.
+    getSelection().selectAllChildren(element("transform"));
+    button.textContent = "Selected: copy it with the keyboard";
+  }
 }
 
 function show(index, shown) {
@@ -120,7 +183,12 @@ function show(index, shown) {
 }
 
 element("controls").onchange = draw;
-element("home").onclick = () => Plotly.relayout(view, { "scene.camera": homeCamera() });
+element("copy")?.addEventListener("click", copyTransform);
+element("home").onclick = () => {
+  Plotly.relayout(view, { "scene.camera": homeCamera() });
+  resizePoints();
+};
+view.addEventListener("wheel", resizePoints, { capture: true, passive: true });
 element("scans").onchange = ({ target }) => {
   show(Number(target.value), target.checked);
   draw();
@@ -131,6 +199,6 @@ element("all")?.addEventListener("change", ({ target }) => {
   draw();
 });
 draw().then(() => {
-  view.on("plotly_hover", pointAt);
+  view.on("plotly_hover", ({ points: [point] }) => pointAt(point.data.meta.rows[point.pointNumber]));
   view.on("plotly_unhover", () => (element("pointed").textContent = ""));
 });
