@@ -92,7 +92,7 @@ def _real_scans(scene: Scene, count: int, rng: np.random.Generator) -> list[Pose
     return [PosedScan(scene.load(number), poses[number], scene.name) for number in kept]
 
 
-def simulated_scans(room: int, count: int) -> list[PosedScan]:
+def _simulated_scans(room: int, count: int) -> list[PosedScan]:
     views = simulate("room", _FIRST_ROOM + room, count)
     return [PosedScan(view.points, view.pose, f"simulated-{room}") for view in views]
 
@@ -108,7 +108,7 @@ def _sets(
         )
         yield _real_scans(own, _SCANS, rng) + strangers
     for room in rng.choice(10**6, (simulated, 2), replace=False).tolist():
-        yield simulated_scans(room[0], _SIMULATED_SCANS) + simulated_scans(room[1], _STRANGERS)
+        yield _simulated_scans(room[0], _SIMULATED_SCANS) + _simulated_scans(room[1], _STRANGERS)
 
 
 def _contradicted(merger: Merger) -> Iterator[Proposal]:

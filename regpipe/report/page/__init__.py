@@ -76,8 +76,9 @@ def _stills(scene: Scene) -> dict[str, str]:
     if not len(scene.owners):
         return {}
     (before, after), (by_scan, by_residual) = scene.positions, paints(scene)
+    first = "Before, drawn closer" if scene.pulled_together else "Before, as given"
     return {
-        "Before, drawn closer" if scene.pulled_together else "Before, as given": _still(before, by_scan),
+        first: _still(before, by_scan),
         "After, by scan": _still(after, by_scan),
         "After, by residual": _still(after, by_residual),
     }
