@@ -23,7 +23,7 @@ from regpipe.geometry.transforms import invert, rms_distance
 from regpipe.io import atomic_path
 from regpipe.pipeline import verify
 from regpipe.pipeline.graph import Pipeline
-from regpipe.pipeline.search.pair import SAME_POSE, distinct
+from regpipe.pipeline.search.poses import SAME_POSE, distinct
 from regpipe.pipeline.verdict import evidence
 
 FORMAT_VERSION = 1

@@ -7,8 +7,9 @@ import pytest
 import regpipe
 from regpipe.alignment import tasks
 from regpipe.alignment.cache import user_cache
-from regpipe.alignment.likeness import likeness
+from regpipe.alignment.retrieval import similarity
 from regpipe.geometry.transforms import invert, rigid, rms_distance
+from regpipe.io import write_points
 
 TOLERANCE = 0.05  # metres
 
@@ -97,7 +98,7 @@ def test_bad_input_is_named(room):
 def test_scans_that_share_patches_are_the_most_alike():
     pool = np.random.default_rng(0).normal(size=(1200, 16))
     pool /= np.linalg.norm(pool, axis=1, keepdims=True)
-    alike = likeness([pool[:400], pool[600:1000], pool[200:600], pool[800:]], seed=0)
+    alike = similarity([pool[:400], pool[600:1000], pool[200:600], pool[800:]], seed=0)
     assert (alike - 2 * np.eye(4)).argmax(axis=1).tolist() == [2, 3, 0, 1]
 
 
@@ -109,3 +110,23 @@ def test_the_user_cache_drops_only_old_work(tmp_path, monkeypatch):
     os.utime(folder / "old", (0, 0))
     user_cache()
     assert [file.name for file in folder.iterdir()] == ["new"]
+
+
+def test_joins_are_scored_by_the_stored_calibration(room, cache, monkeypatch):
+    assert len(regpipe.align(room.scans[:3], cache=cache).placed) > 1
+    stern = {"weights": np.zeros(4), "bias": np.array(-10.0)}
+    monkeypatch.setattr("regpipe.alignment.joins.load_calibration", lambda *_: stern)
+    assert regpipe.align(room.scans[:3], cache=cache).placed == [0]
+
+
+def test_copies_count_once(room, other_room, cache, tmp_path):
+    stranger = other_room.scans[0]
+    write_points(tmp_path / "copy.npy", stranger)
+    once = regpipe.align([stranger, *room.scans], cache=cache)
+    often = regpipe.align(
+        [stranger, *room.scans, tmp_path / "copy.npy", *[stranger] * 6], cache=cache
+    )
+    assert often.placed == [1, 2, 3, 4, 5, 6]
+    assert often.to_json()["scans"][:7] == once.to_json()["scans"]
+    assert {scan.group for scan in often.scans[7:]} == {often.scans[0].group}
+    assert sum(pair.searched for pair in often.pairs) == sum(pair.searched for pair in once.pairs)
