@@ -22,28 +22,19 @@ class Lookup(NamedTuple):
 
 
 @kernel
-def _offer(lookup: Lookup, gaps: np.ndarray, u: int, v: int, w: int, point: int) -> None:
-    x = lookup.corner[0] + (u + 0.5) * lookup.cell - lookup.points[point, 0]
-    y = lookup.corner[1] + (v + 0.5) * lookup.cell - lookup.points[point, 1]
-    z = lookup.corner[2] + (w + 0.5) * lookup.cell - lookup.points[point, 2]
-    if x * x + y * y + z * z < gaps[u, v, w]:
-        gaps[u, v, w], lookup.nearest[u, v, w] = x * x + y * y + z * z, point
+def _cell(offset: float, cell: float, cells: int) -> int:
+    return int(min(max(offset / cell, 0.0), cells - 1.0))
 
 
 @kernel
-def _cell(lookup: Lookup, axis: int, value: float) -> int:
-    place = (value - lookup.corner[axis]) / lookup.cell
-    return int(min(max(place, 0.0), lookup.nearest.shape[axis] - 1.0))
+def _fill(places: np.ndarray, nearest: np.ndarray) -> None:
+    """Each cell takes the best of its neighbours' points, in a sweep forth and one back.
 
-
-@kernel
-def _fill(lookup: Lookup, gaps: np.ndarray) -> None:
-    """Each cell takes the best of its neighbours' points, in a sweep forth and one back."""
-    points, nearest = lookup.points, lookup.nearest
-    for i in range(len(points)):
-        u, v = _cell(lookup, 0, points[i, 0]), _cell(lookup, 1, points[i, 1])
-        _offer(lookup, gaps, u, v, _cell(lookup, 2, points[i, 2]), i)
+    `places` are in cells from the corner.
+    """
     width, depth, height = nearest.shape
+    for i in range(len(places)):
+        nearest[int(places[i, 0]), int(places[i, 1]), int(places[i, 2])] = i
     for way in (1, -1):
         for a in range(width):
             u = a if way > 0 else width - 1 - a
@@ -51,9 +42,21 @@ def _fill(lookup: Lookup, gaps: np.ndarray) -> None:
                 v = b if way > 0 else depth - 1 - b
                 for c in range(height):
                     w = c if way > 0 else height - 1 - c
-                    _offer(lookup, gaps, u, v, w, nearest[u - way * (a > 0), v, w])
-                    _offer(lookup, gaps, u, v, w, nearest[u, v - way * (b > 0), w])
-                    _offer(lookup, gaps, u, v, w, nearest[u, v, w - way * (c > 0)])
+                    best, least = 0, np.inf
+                    for i in (
+                        nearest[u, v, w],
+                        nearest[u - way * (a > 0), v, w],
+                        nearest[u, v - way * (b > 0), w],
+                        nearest[u, v, w - way * (c > 0)],
+                    ):
+                        x, y, z = (
+                            places[i, 0] - u - 0.5,
+                            places[i, 1] - v - 0.5,
+                            places[i, 2] - w - 0.5,
+                        )
+                        best = i if x * x + y * y + z * z < least else best
+                        least = min(x * x + y * y + z * z, least)
+                    nearest[u, v, w] = best
 
 
 def lookup_cell(surface: Surface) -> float:
@@ -66,7 +69,7 @@ def build_lookup(surface: Surface) -> Lookup:
     shape = tuple((np.ptp(points, axis=0) / cell).astype(int) + 2 * _MARGIN + 1)
     corner = points.min(axis=0) - _MARGIN * cell
     lookup = Lookup(np.zeros(shape, np.int32), corner, cell, points, surface.normals)
-    _fill(lookup, np.full(shape, np.inf, np.float32))
+    _fill((points - corner) / cell, lookup.nearest)
     return lookup
 
 
@@ -81,6 +84,7 @@ def _descend(
     row: np.ndarray,
     system: np.ndarray,
 ) -> None:
+    width, depth, layers = lookup.nearest.shape
     for k in range(len(poses)):
         pose = poses[k]
         for tolerance in tolerances:
@@ -93,7 +97,11 @@ def _descend(
                 x = pose[0, 0] * px + pose[0, 1] * py + pose[0, 2] * pz + pose[0, 3]
                 y = pose[1, 0] * px + pose[1, 1] * py + pose[1, 2] * pz + pose[1, 3]
                 z = pose[2, 0] * px + pose[2, 1] * py + pose[2, 2] * pz + pose[2, 3]
-                j = lookup.nearest[_cell(lookup, 0, x), _cell(lookup, 1, y), _cell(lookup, 2, z)]
+                j = lookup.nearest[
+                    _cell(x - lookup.corner[0], lookup.cell, width),
+                    _cell(y - lookup.corner[1], lookup.cell, depth),
+                    _cell(z - lookup.corner[2], lookup.cell, layers),
+                ]
                 x, y, z = lookup.points[j, 0] - x, lookup.points[j, 1] - y, lookup.points[j, 2] - z
                 a, b, c = lookup.normals[j, 0], lookup.normals[j, 1], lookup.normals[j, 2]
                 height = x * a + y * b + z * c

@@ -6,9 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
+from regpipe.geometry.mesh import Mesh
 from regpipe.io.cloud import Cloud, Fields
 from regpipe.io.fields import COLOURS, NORMALS, find
 from regpipe.io.surface import sample_surface, triangles
+
+_LEAK = 1e-3  # of a mesh's area
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +58,26 @@ class Contents:
         if self.cloud.faces is None:
             return None
         return self.cloud.points[triangles(self.cloud.points, self.cloud.faces)]
+
+    @cached_property
+    def mesh(self) -> Mesh | None:
+        """None also where the faces were of no use, and `points` are the vertices."""
+        if self.triangles is None or not self._is_sampled:
+            return None
+        return Mesh(self.triangles)
+
+    @property
+    def _is_sampled(self) -> bool:
+        return not np.array_equal(self.points[:8], self.cloud.points[:8])
+
+    @cached_property
+    def is_solid(self) -> bool:
+        """Whether it is a mesh that encloses a volume, so that its faces' areas cancel."""
+        if self.triangles is None:
+            return False
+        areas = np.cross(*(self.triangles[:, 1:] - self.triangles[:, :1]).transpose(1, 0, 2))
+        total = np.linalg.norm(areas, axis=1).sum()
+        return bool(np.linalg.norm(areas.sum(axis=0)) < _LEAK * total)
 
     @property
     def scanners(self) -> np.ndarray:

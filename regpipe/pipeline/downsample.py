@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from regpipe.config import require_positive
+from regpipe.geometry.gaps import Weighted
 from regpipe.geometry.grid import Grid, build_grid
 from regpipe.geometry.surface import Surface, build_surface, sparse_surface
 from regpipe.geometry.voxels import voxel_means
@@ -31,18 +32,26 @@ class DownsampleConfig(StageConfig):
 class Downsampled:
     surface: Surface
     detail: np.ndarray  # (N, 3): finer points, for the last refinement
+    counts: np.ndarray | None = None  # (N,): the real points that each is the mean of
 
     @cached_property
+    def weighted(self) -> Weighted:
+        """The detail, in `DETAIL_SCALE` units to a voxel."""
+        grid, order = build_grid(self.detail * DETAIL_SCALE)
+        return Weighted(grid, np.ones(len(order)) if self.counts is None else self.counts[order])
+
+    @property
     def detail_grid(self) -> Grid:
-        return build_grid(self.detail * DETAIL_SCALE)[0]
+        return self.weighted.grid
 
 
 def voxels(scan: Scan, voxel: float, config: DownsampleConfig) -> Downsampled:
     """One pass over the scan gives the detail, and the detail gives the surface."""
-    detail = voxel_means(scan.points, scan.middle, voxel / _DETAIL_CELLS)[0] / _DETAIL_CELLS
+    means, counts = voxel_means(scan.points, scan.middle, voxel / _DETAIL_CELLS)
+    detail = means / _DETAIL_CELLS
     if voxel < _SPARSE * scan.finest_voxel and len(detail) <= _MOST_LONE_POINTS:
-        return Downsampled(sparse_surface(detail), detail)
-    return Downsampled(build_surface(voxel_means(detail, np.zeros(3), 1.0)[0]), detail)
+        return Downsampled(sparse_surface(detail), detail, counts)
+    return Downsampled(build_surface(voxel_means(detail, np.zeros(3), 1.0)[0]), detail, counts)
 
 
 METHODS = {"voxels": voxels}

@@ -110,10 +110,10 @@ class Pipeline:
             smaller = "target" if pair.is_turned else "source"
             return Solution(prior.matrix.copy(), untrusted(f"The {smaller} fills too few voxels."))
         for pool in islice(self.search(pair), most):
-            standing = runner.timed("verify", contest, pool)
-            if standing.is_settled(pool, self.config.search.settled):
+            standing = contest(pool, most=2)
+            if standing.chances[0] >= self.config.search.settled:
                 break
-        standing = finish(pool, standing)
+        standing = finish(pool, contest(pool) if standing.rivals else standing)
         judgement = runner.timed("verify", judge, pool, standing, self.config.verify)
         found = Solution.of(pool, standing, judgement)
         return found.inverted(prior) if pair.is_turned else found

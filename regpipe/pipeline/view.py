@@ -6,10 +6,12 @@ import numpy as np
 
 from regpipe.geometry.surface import Surface
 from regpipe.geometry.viewpoints import DepthMap, Viewpoints
+from regpipe.io.contents import Contents
 from regpipe.pipeline.describe import Features
 from regpipe.pipeline.downsample import Downsampled
 from regpipe.pipeline.frame import Frame, Prior
 
+_NO_RIM = 0.03  # the share of a closed surface that looks like a rim, at sharp edges
 _VOTE = 0.1  # what a unit of the patches' mean log odds counts in a viewpoint's score
 
 
@@ -21,10 +23,21 @@ class View:
     frame: Frame | None = None
     prior: Prior | None = None  # of the source alone, as a pose
     weights: str | None = None  # the file of the network that gave the features
+    contents: Contents | None = None  # all of the scan, in its own frame
 
     @property
     def surface(self) -> Surface:
         return self.cloud.surface
+
+    @property
+    def is_mesh(self) -> bool:
+        return self.contents is not None and self.contents.mesh is not None
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it is all of a thing's surface, so that nothing of the thing lies beyond it."""
+        is_solid = self.contents is not None and self.contents.is_solid
+        return is_solid or bool(self.surface.rim.mean() < _NO_RIM)
 
 
 def sides(features: Features, places: np.ndarray) -> np.ndarray:

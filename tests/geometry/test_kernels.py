@@ -58,7 +58,7 @@ def test_planes(seed):
     rng = np.random.default_rng(seed)
     points = transform_points(random_pose(rng, 9), rng.normal(0, [3, 2, 0.4], (2000, 3)))
     grid, _ = build_grid(points)
-    normals, roughness, counts = fit_planes(grid, grid.points[::50], 2.5)
+    normals, roughness, counts, _ = fit_planes(grid, grid.points[::50], 2.5)
     for centre, normal, rough, count in zip(
         grid.points[::50], normals, roughness, counts, strict=True
     ):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from regpipe.geometry.viewpoints import DepthMap, Viewpoints, depth_map, find_viewpoints
+from regpipe.io.contents import Contents
 from regpipe.pipeline.config import ROUNDS
 from regpipe.pipeline.describe import Features, patch_shape
 from regpipe.pipeline.downsample import Downsampled
@@ -32,6 +33,7 @@ class Level:
     frame: Frame
     cloud: Downsampled
     weights: str | None
+    contents: Contents | None
     viewpoints: Viewpoints | None = None
     depths: DepthMap | None = None
     rounds: list[Features] = field(default_factory=list)
@@ -45,7 +47,9 @@ class Level:
     def view(self, last_round: int, prior: Prior | None = None) -> View:
         assert self.depths is not None
         features = Features.joined(self.rounds[: last_round + 1])
-        return View(self.cloud, self.depths, features, self.frame, prior, self.weights)
+        return View(
+            self.cloud, self.depths, features, self.frame, prior, self.weights, self.contents
+        )
 
 
 Job = tuple[Level, np.ndarray, np.ndarray]  # keypoints, and the way that each axis should point
@@ -68,7 +72,7 @@ def level_of(runner: Runner, scan: Scan, voxel: float) -> Level:
     if key not in scan.levels:
         cloud, describe = runner.stage("downsample", scan, voxel), runner.config.describe
         weights = describe.weights if describe.method == "point-tnt" else None
-        scan.levels.setdefault(key, Level(scan.frame(voxel), cloud, weights))
+        scan.levels.setdefault(key, Level(scan.frame(voxel), cloud, weights, scan.contents))
     return scan.levels[key]
 
 

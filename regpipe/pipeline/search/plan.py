@@ -31,7 +31,8 @@ def relief(runner: Runner, scan: Scan) -> Scan:
         surface, kept = level.cloud.surface, scan
         rough = surface.roughness > max(_FLAT, 4 * np.quantile(surface.roughness, 0.25))
         grid = build_grid(surface.points[rough])[0]
-        if rough.any() and np.mean(nearest(grid, surface.points, 1.5) >= 0) < _MOSTLY_FLAT:
+        is_model = scan.contents is not None and scan.contents.is_solid
+        if not is_model and np.mean(nearest(grid, surface.points, 1.5) >= 0) < _MOSTLY_FLAT:
             points = scan.points[nearest(grid, level.frame.to_working(scan.points), 1.5) >= 0]
             if len(points) >= _FEWEST_POINTS:
                 middle, reach = middle_and_reach(points)

@@ -1,7 +1,7 @@
 """The candidates of a search, from all voxel sizes, ranked by one measure."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -30,6 +30,9 @@ class Hypothesis:
     def transform(self) -> np.ndarray:
         return self.pair.transform(self.candidate.pose)
 
+    def at(self, transform: np.ndarray) -> "Hypothesis":
+        return Hypothesis(self.pair, replace(self.candidate, pose=self.pair.pose(transform)))
+
     def pose_in(self, pair: Pair) -> np.ndarray:
         return self.candidate.pose if pair is self.pair else pair.pose(self.transform)
 
@@ -50,7 +53,7 @@ def chances(hypotheses: Sequence[Hypothesis]) -> np.ndarray:
 
 class Pool:
     def __init__(self, first: Pair) -> None:
-        self.first, self.attempts = first, 0
+        self.first = first
         self.ranked: list[Hypothesis] = []  # distinct poses, the likeliest first
         self._swept: list[Hypothesis] = []  # those whose repeats have been sought
 
@@ -76,7 +79,6 @@ class Pool:
 
         Its own earlier verdicts on them are dropped.
         """
-        self.attempts += 1
         poses = [each.pose_in(pair) for each in self.ranked[:_CARRIED]]
         self.ranked = [each for each in self.ranked if each.pair is not pair]
         return poses or [pair.prior.matrix]

@@ -5,7 +5,7 @@ import numpy as np
 from regpipe.geometry.contact import contact, dot
 from regpipe.geometry.motions import screw, weakest_motion
 from regpipe.geometry.shifts import best_shifts
-from regpipe.geometry.surface import Surface
+from regpipe.geometry.surface import Surface, telling
 from regpipe.geometry.transforms import half_turns, rigid, transform_points
 from regpipe.geometry.voxels import scattered
 from regpipe.pipeline.search.poses import SAME_POSE
@@ -30,14 +30,6 @@ def _landed(
     met = contact(target.grid, target.normals, points @ turns + poses[:, None, :3, 3], 2.0)
     facing = np.abs(dot(normals @ turns, met.normals))
     return met.near & ((facing > 0.7) | ~normals.any(axis=1))
-
-
-def _telling(normals: np.ndarray) -> np.ndarray:
-    """Probes with all kinds of normal, since a floor suits any shift along it."""
-    few = normals[scattered(len(normals), 100)]
-    common = np.sum(np.abs(normals @ few.T) > 0.85, axis=1) + 3.0
-    shares = np.cumsum(1 / common)
-    return np.unique(np.searchsorted(shares, (np.arange(_PROBES) + 0.5) / _PROBES * shares[-1]))
 
 
 def _spins(
@@ -71,7 +63,7 @@ def repeats(
     stiffness, centre, motion = weakest_motion(points, own, normals)
     moves = [screw(centre, way * _SLIDE * motion) for way in (1, -1) if stiffness < _STIFF]
     if not only_slides:
-        chosen = _telling(normals)
+        chosen = telling(normals, _PROBES)
         probes = points[chosen], normals[chosen]
         shifts = best_shifts(*probes, target, _VOTES, _SHIFTS, 1.5 * SAME_POSE)
         moves += [rigid(np.eye(3), shift) for shift in shifts]

@@ -1,28 +1,31 @@
 """Which of the likely poses stand, once each has met the others in a duel."""
 
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from regpipe.pipeline.search.pair import Pair
 from regpipe.pipeline.search.pool import Hypothesis, Pool, chances
+from regpipe.pipeline.search.poses import moments, same
 from regpipe.pipeline.verdict.duel import Arena, Reading, refutes
 from regpipe.pipeline.verify import Candidate
 
 PLAUSIBLE = 0.6  # the chance that some pose of the pool is right
 _CLEAN = 0.05  # conflict below which nothing speaks against a pose
 _WIDE = 0.4  # overlap above which a clean fit is no accident
+_MOST = 0.7  # overlap
 _COMPARABLE = 0.6  # of the best pose's overlap
 _BEHIND = 4.0  # log odds
 _TRUSTED_ALONE = 1.0  # log odds
-_MOST_RIVALS = 47  # a cube has 24 poses
+_MOST_RIVALS = 23  # as a cube has
 
 
 class Standing(NamedTuple):
     best: Hypothesis
     rivals: list[Hypothesis]  # that fit as well, for all that the scans can show
     others: list[Hypothesis]  # that are neither rivals nor refuted
+    referee: "Referee"
 
     @property
     def chances(self) -> np.ndarray:
@@ -30,14 +33,9 @@ class Standing(NamedTuple):
         every, count = chances([self.best, *self.rivals, *self.others]), 1 + len(self.rivals)
         return np.r_[np.full(count, every[:count].mean()), every[count:]]
 
-    @property
-    def plausibility(self) -> float:
-        """The chance that the best pose or one of its rivals is right."""
-        return float(self.chances[0] * (1 + len(self.rivals)))
 
-    def is_settled(self, pool: Pool, confidence: float) -> bool:
-        """A tie gets a second attempt, which may find the pose that refutes all its rivals."""
-        return self.plausibility >= confidence and (not self.rivals or pool.attempts > 1)
+def _fits_cleanly(candidate: Candidate, overlap: float = _WIDE) -> bool:
+    return candidate.conflict < _CLEAN and candidate.overlap > overlap
 
 
 def _contends(candidate: Candidate, best: Candidate) -> bool:
@@ -46,25 +44,34 @@ def _contends(candidate: Candidate, best: Candidate) -> bool:
     return is_likely and candidate.overlap > _COMPARABLE * best.overlap
 
 
+def _dwarfs(candidate: Candidate, best: Candidate) -> bool:
+    """A corner fits many corners, and too little of the rest is in play to contradict it."""
+    return _fits_cleanly(candidate, max(_MOST, 2 * best.overlap))
+
+
 class Referee:
-    """Reads poses at one voxel size, and each only once."""
+    """Refines poses in full and reads them, each only once."""
 
     def __init__(self, pair: Pair) -> None:
         self.pair = pair
-        self._readings: dict[Hypothesis, Reading] = {}
+        self.pose, self.read = cache(self._pose), cache(self._read)
 
     @cached_property
     def arena(self) -> Arena:
         return Arena(*self.pair.views)
 
-    def pose(self, hypothesis: Hypothesis) -> np.ndarray:
-        pose = hypothesis.pose_in(self.pair)
-        return pose if hypothesis.pair is self.pair else self.pair.refine([pose])[0]
+    def _pose(self, hypothesis: Hypothesis) -> np.ndarray:
+        return self.pair.refine([hypothesis.pose_in(self.pair)], final=True)[0]
 
-    def read(self, hypothesis: Hypothesis) -> Reading:
-        if hypothesis not in self._readings:
-            self._readings[hypothesis] = self.arena.read(self.pose(hypothesis))
-        return self._readings[hypothesis]
+    def _read(self, hypothesis: Hypothesis) -> Reading:
+        return self.pair.runner.timed("verify", self.arena.read, self.pose(hypothesis))
+
+    def is_among(self, hypothesis: Hypothesis, others: list[Hypothesis]) -> bool:
+        """A candidate's quick refinement may have stopped on its way to another's pose."""
+        where = moments(self.pair.source.frame.to_working(hypothesis.shared))
+        return bool(
+            same(self.pose(hypothesis), np.array(list(map(self.pose, others))), where).any()
+        )
 
     def refutes(self, first: Hypothesis, second: Hypothesis) -> bool:
         return refutes(self.read(first), self.read(second))
@@ -75,30 +82,41 @@ def host(pool: Pool, hypothesis: Hypothesis) -> Pair:
     return pool.first if hypothesis.pair.voxel > pool.first.voxel else hypothesis.pair
 
 
-def contest(pool: Pool) -> Standing:
-    best, *rest = pool.ranked
-    contenders = [each for each in rest if _contends(each.candidate, best.candidate)][:_MOST_RIVALS]
-    fits_cleanly = best.candidate.conflict < _CLEAN and best.candidate.overlap > _WIDE
-    if not contenders or not (fits_cleanly or chances(pool.ranked).sum() > PLAUSIBLE):
-        return Standing(best, [], rest)
-    referee, field = Referee(host(pool, best)), [best, *contenders]
-    referee.read(best)
-    pool.first.runner.map(referee.read, contenders)
+def contest(pool: Pool, most: int = _MOST_RIVALS) -> Standing:
+    """It stops at `most` rivals."""
+    top, *rest = pool.ranked
+    referee = Referee(host(pool, top))
+    if not _fits_cleanly(top.candidate) and chances(pool.ranked).sum() < PLAUSIBLE:
+        return Standing(top, [], rest, referee)
+    larger = [e for e in rest if e.pair is top.pair and _dwarfs(e.candidate, top.candidate)][:1]
+    contenders = [e for e in rest if _contends(e.candidate, top.candidate) and e not in larger]
+    best, seen, rivals = top, [top], []
     for each in contenders:
-        best = each if referee.refutes(each, best) else best
-    rivals = [each for each in field if each is not best and not referee.refutes(best, each)]
-    return Standing(best, rivals, [each for each in rest if each not in contenders])
+        if len(rivals) >= most:
+            break
+        if referee.is_among(each, seen):
+            continue
+        seen.append(each)
+        is_close = each.candidate.log_odds > top.candidate.log_odds - _BEHIND
+        if is_close and referee.refutes(each, best):
+            best, rivals = each, [rival for rival in rivals if not referee.refutes(each, rival)]
+        elif not referee.refutes(best, each):
+            rivals.append(each)
+    others = [each for each in rest if each not in contenders + larger]
+    return Standing(best, rivals + larger, others, referee)
 
 
 def finish(pool: Pool, standing: Standing) -> Standing:
     """With the final refinement of the best pose, and the odds of the pose that it gives."""
-    field = [standing.best, *standing.rivals]
+    field, referee = [standing.best, *standing.rivals], standing.referee
     # Where geometry cannot choose, the pose that the scans came in is likeliest.
     best = next((each for each in field if pool.is_at_prior(each)), standing.best)
-    pair = host(pool, best)
-    (pose,) = pair.refine([Referee(pair).pose(best)], final=True)
-    transform = pair.transform(pose)
-    (candidate,) = best.pair.verify([best.pair.pose(transform)])
+    transforms = {each: referee.pair.transform(referee.pose(each)) for each in field}
+    if referee.pair.scans != pool.first.scans:  # What was cut away holds the pose too.
+        (pose,) = pool.first.refine([pool.first.pose(transforms[best])], final=True)
+        transforms[best] = pool.first.transform(pose)
+    (candidate,) = best.pair.verify([best.pair.pose(transforms[best])])
     final = Hypothesis(best.pair, candidate)
+    rivals = [each.at(transforms[each]) for each in field if each is not best]
     others = [each for each in standing.others if not pool.is_among(each, [final])]
-    return Standing(final, [each for each in field if each is not best], others)
+    return Standing(final, rivals, others, referee)

@@ -11,7 +11,7 @@ import numpy as np
 
 from regpipe.geometry.contact import contact, dot
 from regpipe.geometry.grid import nearest
-from regpipe.geometry.transforms import invert, transform_points
+from regpipe.geometry.transforms import transform_points
 from regpipe.geometry.voxels import scattered
 from regpipe.pipeline.downsample import DETAIL_SCALE
 from regpipe.pipeline.view import View
@@ -46,7 +46,7 @@ class _Side(NamedTuple):
         spacing = 1.5 * np.sqrt(len(cloud.surface.points) / len(cloud.detail))
         aside = np.where(real >= 0, aside - spacing, met.aside - 1).clip(0)
         gaps = np.where(met.near, np.hypot(height, aside), np.inf)
-        return Reading(gaps, met.near & ~cloud.surface.rim[met.partners])
+        return Reading(gaps, (met.near & ~cloud.surface.rim[met.partners]) | self.other.is_whole)
 
 
 def _real_points(view: View, count: int) -> np.ndarray:
@@ -69,7 +69,9 @@ class Arena:
         forth = self._forth.read(pose)
         if self._is_sparse:
             return forth
-        return Reading(*map(np.concatenate, zip(forth, self._back.read(invert(pose)), strict=True)))
+        return Reading(
+            *map(np.concatenate, zip(forth, self._back.read(np.linalg.inv(pose)), strict=True))
+        )
 
 
 def _noise(reading: Reading) -> float:

@@ -38,6 +38,10 @@ class Evidence(NamedTuple):
     rough_near: np.ndarray  # area that is not flat, and within reach
     rough_touching: np.ndarray  # the part of that which touches, and is not flat there either
     exposed: np.ndarray  # area that is off the other scan, though in its view and not behind it
+    contradicted: np.ndarray  # area that is off the other surface, where that goes on all around
+    outline: np.ndarray  # area at this scan's rim, within reach
+    outline_on_edges: np.ndarray  # the part of it at an edge, as a view of a solid ends
+    outline_on_outline: np.ndarray  # the part of it at the other scan's rim
     misfit: np.ndarray  # the mean logarithm of the residual, in the two surfaces' own noise
     residual: np.ndarray  # the same in voxels
     radius: np.ndarray  # of the shared area
@@ -88,6 +92,7 @@ def gather(moving: View, fixed: View, poses: np.ndarray) -> Evidence:
     own_side = dot(moving.depths.viewpoint[None] @ turns + shifts - points, normals)
     ahead = clearances(fixed.depths, points.reshape(-1, 3)).reshape(near.shape)
     own, other = moving.surface.roughness[chosen], fixed.surface.roughness[partners]
+    rim, other_rim = moving.surface.rim[chosen], fixed.surface.rim[partners]
     masks = [
         shared,
         shared & (height < _TIGHT),
@@ -101,6 +106,10 @@ def gather(moving: View, fixed: View, poses: np.ndarray) -> Evidence:
         near & (own > _ROUGH),
         touching & (own > _ROUGH) & (other > _ROUGH / 2),
         ~(over & (height < _OFF)) & (ahead > 0) & np.isfinite(ahead),
+        near & ~other_rim & (height > _ON),
+        near & rim,
+        over & rim & (height < _OFF) & (other > _ROUGH),
+        over & rim & (height < _OFF) & other_rim,
     ]
     lying, residuals = over & (height < _OFF), np.log(height + _LEAST_NOISE / 3)
     noises = np.log(np.sqrt(own + other) + _LEAST_NOISE)
@@ -108,4 +117,6 @@ def gather(moving: View, fixed: View, poses: np.ndarray) -> Evidence:
     spread -= sum(_mean((points - shifts)[..., axis], shared) ** 2 for axis in range(3))
     stiffness = stiffnesses(points, normals, other_normals * np.sign(cos)[..., None], shared)[0]
     means = [_mean(values, lying) for values in (residuals - noises, residuals)]
-    return Evidence._make([*np.sum(masks, axis=2) * cells, *means, np.sqrt(spread.clip(0)), stiffness])
+    return Evidence._make(
+        [*np.sum(masks, axis=2) * cells, *means, np.sqrt(spread.clip(0)), stiffness]
+    )

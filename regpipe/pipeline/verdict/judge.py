@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from regpipe.pipeline.result import Verdict
 from regpipe.pipeline.search.pool import Pool
-from regpipe.pipeline.verdict.contest import PLAUSIBLE, Standing, host
+from regpipe.pipeline.verdict.contest import PLAUSIBLE, Standing
 from regpipe.pipeline.verdict.rigidity import is_mirrored, scale_error
 from regpipe.pipeline.verify import VerifyConfig
 
@@ -79,7 +79,7 @@ def judge(pool: Pool, standing: Standing, config: VerifyConfig) -> Judgement:
     judgement = _by_odds(standing, config.confidence)
     if standing.chances.sum() < _WORTH_EXPLAINING:
         return judgement
-    pair = host(pool, standing.best)
+    pair = standing.referee.pair
     pose = standing.best.pose_in(pair)
     if factor := scale_error(*pair.views, pose, config.scale_error):
         return scaled(1 / factor if pool.first.is_turned else factor)

@@ -37,7 +37,7 @@ def network_inputs(
     parts = [both.tight, both.rough, both.opposed, both.beside, both.crossing, both.intruding]
     parts.append(np.minimum(own.intruding, other.intruding))
     one_sided = [own.intruding, other.intruding, own.beside, other.beside]
-    one_sided += [own.exposed, other.exposed]
+    one_sided += [own.exposed, other.exposed, own.contradicted, other.contradicted]
     ratios = [
         shared / cells,
         *(part / shared + 0.02 for part in parts),
@@ -57,10 +57,14 @@ def network_inputs(
         (both.rough_touching + 3) / (both.rough_near + 20),
         both.rough_touching + 5,
         both.stiffness * shared + 0.3,
+        (own.outline_on_edges + 3) / (own.outline + 30),
+        (own.outline_on_outline + 3) / (own.outline + 30),
+        (both.outline + 5) / (both.near + 20),
         both.radius + 2,
         (spread + 2) / (both.radius + 2),
         cells,
         len(large.surface.points) / cells,
+        *(view.surface.rim.mean() + 0.02 for view in (small, large)),
         *(view.depths.hidden + 0.03 for view in (small, large)),
         *(view.surface.typical_roughness + 0.001 for view in (small, large)),
     ]

@@ -1,0 +1,55 @@
+"""The small motion that closes measured gaps, and how well they determine it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from regpipe.geometry.contact import dot, plane_jacobians
+from regpipe.geometry.gaps import Gaps
+
+_OUTLIER = 4.0  # standard deviations at which a gap weighs a quarter
+_CORE = 0.35  # the share of the gaps whose size sets the scale: the rest may have moved
+_CORE_DEVIATIONS = 0.454  # within which that share of a normal distribution lies
+_DAMPING = 1e-6  # holds still what nothing constrains
+_FLOOR = 1e-5  # voxels: an exact copy is not infinitely certain
+_BLOCKS = 40  # patches whose errors count as independent
+
+
+class Adjustment(NamedTuple):
+    motion: np.ndarray  # (6,): a turn about the moving frame's origin, and a shift
+    covariance: np.ndarray  # (6, 6) of that
+    changed: float  # the share of the places whose gaps stay open
+    correlation: float  # how many times the variance is that of independent gaps
+
+
+def _excess(gaps: np.ndarray, variances: np.ndarray) -> float:
+    """The variance that the gaps have beyond their own, as from a sensor's distortion."""
+    gaps, variances = gaps[:: len(gaps) // 500 + 1], variances[:: len(gaps) // 500 + 1]
+    needed = (gaps / _CORE_DEVIATIONS) ** 2 - variances
+    return max(float(np.partition(needed, rank := int(_CORE * len(needed)))[rank]), _FLOOR**2)
+
+
+def _patch_sums(points: np.ndarray, values: np.ndarray) -> np.ndarray:
+    seeds = points[:: len(points) // _BLOCKS + 1]
+    patches = np.argmin(dot(seeds, seeds) - 2 * points @ seeds.T, axis=1)
+    return np.stack([np.bincount(patches, column, len(seeds)) for column in values.T], axis=1)
+
+
+def adjust(measured: Gaps, slack: float, steps: int) -> Adjustment:
+    """Robust least squares. The tolerance halves from `slack` voxels to the gaps' own scale, so
+    that a few places can still pull the pose before the many that fit make outliers of them."""
+    rows, motion = plane_jacobians(measured.points, measured.normals), np.zeros(6)
+    sizes = np.repeat([np.mean(measured.points**2) + 1, 1.0], 3)
+    for step in range(steps + 1):
+        gaps = measured.gaps - rows @ motion
+        variances = measured.variances + max(_excess(gaps, measured.variances), slack**2)
+        kept = 1 / (1 + gaps**2 / (_OUTLIER**2 * variances)) ** 2
+        weighted = rows * (kept / variances)[:, None]
+        system = weighted.T @ rows
+        inverse = np.linalg.inv(system + np.diag(_DAMPING * np.trace(system[3:, 3:]) * sizes))
+        if step < steps:
+            motion, slack = motion + inverse @ (gaps @ weighted), slack / 2
+    # Neighbouring gaps err together, which the scatter of whole patches shows.
+    pulls = _patch_sums(measured.points, weighted * gaps[:, None]) @ inverse
+    correlation = float(np.einsum("bi,ij,bj->", pulls, system, pulls) / 6)
+    return Adjustment(motion, pulls.T @ pulls + inverse, float(np.mean(kept < 0.25)), correlation)

@@ -1,0 +1,128 @@
+"""The last refinement, on the scans' real points or a mesh's triangles, and its precision."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from regpipe.geometry.adjustment import adjust
+from regpipe.geometry.contact import contact, dot
+from regpipe.geometry.gaps import Gaps, cloud_gaps
+from regpipe.geometry.grid import nearest
+from regpipe.geometry.motions import screw
+from regpipe.geometry.surface import telling
+from regpipe.geometry.transforms import invert, rigid, rms_distance, transform_points
+from regpipe.geometry.voxels import scattered
+from regpipe.pipeline.downsample import DETAIL_SCALE
+from regpipe.pipeline.view import View
+
+_RADIUS = 0.7  # voxels: such balls, one a cell, take in all points
+_POINTS_IN_A_BALL = 7  # of the denser scan, at least
+_OPPOSED = 0.35  # the share of the overlap seen from opposite sides that means a wrong viewpoint
+_FEWEST = 12  # places
+_SLACK = 0.3  # voxels that the pose may be off at first
+_STEPS = 7  # of an adjustment
+_PASSES = 12
+_FEW, _GROWTH, _MOST = 1200, 5, 30_000  # places
+_NOISE_SHARE = 2.5  # the ratio of variances from which patches err together, and more is no help
+
+
+class Fine(NamedTuple):
+    pose: np.ndarray
+    covariance: np.ndarray  # (6, 6) of a motion before the pose: in the source's working frame
+    changed: float
+
+
+def _mesh_gaps(cloud: View, solid: View, pose: np.ndarray, count: int) -> Gaps:
+    """From real points of `cloud`, in its working frame, to the triangles of `solid`."""
+    assert cloud.frame and solid.frame and solid.contents and solid.contents.mesh
+    if cloud.contents is None:
+        points = cloud.cloud.detail
+    else:
+        ratio = max(len(cloud.surface.points) // len(solid.surface.points), 1)
+        chosen = scattered(len(cloud.contents.points), ratio * count)
+        points = cloud.frame.to_working(cloud.contents.points[chosen])
+    points = points[nearest(solid.surface.grid, transform_points(pose, points), 2.5) >= 0]
+    points = points[scattered(len(points), count)]
+    moved = transform_points(pose, points)
+    closest, normals = solid.contents.mesh.closest(solid.frame.to_scan(moved))
+    steps = solid.frame.to_working(closest) - moved
+    lengths = np.linalg.norm(steps, axis=1, keepdims=True)
+    # Past an edge, the way to the mesh is no face's normal.
+    normals = np.where(lengths > 1e-3, steps / lengths.clip(1e-3), normals)
+    return Gaps(points, normals @ pose[:3, :3], dot(steps, normals), np.zeros(len(points)))
+
+
+def _shared(source: View, target: View, pose: np.ndarray, count: int) -> np.ndarray:
+    """The source's cells that are near the target, and seen from the same side.
+
+    Of too many, those with common normals go first, since the rest hold the pose.
+    """
+    points, normals = source.surface.points, source.surface.normals
+    met = contact(target.surface.grid, target.surface.normals, transform_points(pose, points), 2.0)
+    near = np.flatnonzero(met.near)
+    eyes = source.depths.viewpoint, transform_points(invert(pose), target.depths.viewpoint)
+    own, other = (dot(eye - points[near], normals[near]) for eye in eyes)
+    # ICP would pull the two faces of a board together. A few stay, in case a viewpoint is wrong.
+    if np.sum(opposed := own * other < 0) < _OPPOSED * len(near):
+        near = near[~opposed | (np.arange(len(near)) % 16 == 0)]
+    return near[telling(normals[near], count)] if len(near) > count else near
+
+
+def _cloud_gaps(source: View, target: View, pose: np.ndarray, cells: np.ndarray) -> Gaps:
+    density = max(len(v.cloud.detail) / len(v.surface.points) for v in (source, target))
+    radius = max(_RADIUS, np.sqrt(_POINTS_IN_A_BALL / (np.pi * density)))
+    found = cloud_gaps(
+        source.cloud.weighted,
+        target.cloud.weighted,
+        rigid(pose[:3, :3], DETAIL_SCALE * pose[:3, 3]),
+        DETAIL_SCALE * source.surface.points[cells],
+        source.surface.normals[cells],
+        DETAIL_SCALE * radius,
+    )
+    scale = 1 / DETAIL_SCALE
+    return Gaps(found.points * scale, found.normals, found.gaps * scale, found.variances * scale**2)
+
+
+def gaps(source: View, target: View, pose: np.ndarray, count: int) -> Gaps:
+    """At up to `count` places, in the source's working frame."""
+    if target.is_mesh:
+        return _mesh_gaps(source, target, pose, count)
+    if not source.is_mesh:
+        return _cloud_gaps(source, target, pose, _shared(source, target, pose, count))
+    back = invert(pose)
+    found = _mesh_gaps(target, source, back, count)
+    points, normals = transform_points(back, found.points), found.normals @ back[:3, :3].T
+    return Gaps(points, normals, -found.gaps, found.variances)
+
+
+def expected_error(covariance: np.ndarray, points: np.ndarray) -> float:
+    """The RMS distance by which a motion of that covariance moves the points."""
+    x, y, z = points.T.astype(np.float64)
+    zero, one = np.zeros(len(points)), np.ones(len(points))
+    moves = np.array(
+        [
+            [zero, z, -y, one, zero, zero],
+            [-z, zero, x, zero, one, zero],
+            [y, -x, zero, zero, zero, one],
+        ]
+    )
+    return float(np.sqrt(np.einsum("ain,ij,ajn->", moves, covariance, moves) / len(points)))
+
+
+def fit(source: View, target: View, pose: np.ndarray) -> Fine | None:
+    """A few places until the pose stands still, and then more for as long as that can help."""
+    count, slack, found = _FEW, _SLACK, None
+    sample = source.surface.points[scattered(len(source.surface.points), 64)]
+    for _ in range(_PASSES):
+        measured = gaps(source, target, pose, count)
+        if len(measured.gaps) < _FEWEST:
+            break
+        step = adjust(measured, slack, _STEPS)
+        before, pose = pose, pose @ screw(np.zeros(3), step.motion)
+        moved, found = rms_distance(before, pose, sample), Fine(pose, step.covariance, step.changed)
+        slack = min(slack, moved)
+        if moved < 3 * expected_error(step.covariance, sample):
+            if len(measured.gaps) < count / 2 or count >= _MOST or step.correlation > _NOISE_SHARE:
+                break
+            count *= _GROWTH
+    return found
