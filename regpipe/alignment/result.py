@@ -9,10 +9,11 @@ import numpy as np
 from regpipe.alignment.inputs import is_path
 from regpipe.datasets.logs import write_log
 from regpipe.errors import OutputError
-from regpipe.io import Cloud, check_destination, check_output, load_scan, read_cloud, write_cloud
+from regpipe.io import Cloud, check_destination, check_output, load_scan
 from regpipe.io.atomic import PathLike
-from regpipe.io.formats import format_of
+from regpipe.io.formats import format_of, open_stream, write_stream
 from regpipe.io.merged import Part, merge
+from regpipe.io.stream import Stream
 
 FORMAT_VERSION = 1
 
@@ -91,19 +92,19 @@ class Alignment:
         parts = []
         for index in self.placed:
             source, name = self.scans[index].source, Path(self.scans[index].name).name
-            cloud = read_cloud(source) if is_path(source) else Cloud(load_scan(source).copy())
-            parts.append(Part(index, name, cloud, self.scans[index].group_transform))
+            stream = open_stream(source) if is_path(source) else Stream.of(Cloud(load_scan(source)))
+            parts.append(Part(index, name, stream, self.scans[index].group_transform))
         return parts
 
     def merged(self) -> Cloud:
         """Every point of the placed scans, with the files' fields and a `scan_index`."""
-        return merge(self._parts())[0]
+        return merge(self._parts())[0].collect()
 
     def write_cloud(self, path: PathLike) -> list[str]:
         """Write the merged cloud. Returns one-line notes on what it could not hold."""
         check_output(path, self._files())
-        cloud, notes = merge(self._parts(), format_of(path, OutputError).stations > 1)
-        return write_cloud(path, cloud) + notes
+        stream, notes = merge(self._parts(), format_of(path, OutputError).stations > 1)
+        return write_stream(path, stream) + notes
 
     def write_trajectory(self, path: PathLike) -> None:
         """A .log with the header `index index count` and the pose, for each placed scan."""

@@ -7,8 +7,8 @@ import numpy as np
 
 from regpipe.errors import InputError
 from regpipe.io import atomic_path
+from regpipe.io.decoding import open_text
 from regpipe.io.formats import naming
-from regpipe.io.records import open_text
 
 Log = dict[tuple[int, int], np.ndarray]  # by (i, j); a pose maps fragment j into fragment i
 

@@ -13,8 +13,8 @@ from regpipe.datasets.rgbd import rgbd_scene
 from regpipe.datasets.scenes import Pair, Scene
 from regpipe.errors import InputError
 from regpipe.io import read_matrix
+from regpipe.io.decoding import open_text
 from regpipe.io.formats import naming
-from regpipe.io.records import open_text
 
 _LAYOUTS = (
     "SCENE/cloud_bin_N.ply with SCENE-evaluation/gt.log; "

@@ -2,6 +2,7 @@
 
 from regpipe.io.atomic import atomic_path, check_destination
 from regpipe.io.cloud import Cloud
+from regpipe.io.columns import Table
 from regpipe.io.formats import check_output, read_cloud, read_points, write_cloud, write_points
 from regpipe.io.matrix import read_matrix, write_matrix
 from regpipe.io.moved import write_moved
@@ -9,6 +10,7 @@ from regpipe.io.scan import load_scan
 
 __all__ = [
     "Cloud",
+    "Table",
     "atomic_path",
     "check_destination",
     "check_output",

@@ -15,7 +15,8 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
     """Yield a temporary path with the same extension, and rename it to `path` on success."""
     given = Path(path)
     final = Path(os.path.realpath(path))  # write through a link, as open() does
-    temporary = final.parent / f".{final.stem[:40]}.{os.urandom(4).hex()}{given.suffix}"
+    extension = "".join(suffix[:10] for suffix in given.suffixes[-2:])  # as in .pcd.bin
+    temporary = final.parent / f".{final.stem[:40]}.{os.urandom(4).hex()}{extension}"
     try:
         if given.is_char_device() or given.is_fifo():  # a rename would replace /dev/null itself
             yield given

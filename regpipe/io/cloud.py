@@ -55,6 +55,11 @@ class Cloud:
     native: Any = None  # whatever else a writer of the same format needs
     native_only: list[str] = field(default_factory=list)  # what of that other formats lose
     unread: list[str] = field(default_factory=list)  # what the file has and this object has not
+    placeholders: frozenset[str] = frozenset()  # fields that are absent if they hold only zeros
+    is_single: bool = False  # whether the file's coordinates are 32-bit floats
+    step: float | None = None  # between the file's coordinates, if they are integers
+    has_adjusted_time: bool = False  # whether gps_time is adjusted standard time, not week time
+    is_moved: bool = False  # if so, the last digits of its coordinates mean nothing
 
 
 def finite_rows(points: np.ndarray) -> np.ndarray:
@@ -68,11 +73,3 @@ def finite_rows(points: np.ndarray) -> np.ndarray:
 def bounds(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The lowest and highest corner. Column by column is ten times faster than `axis=0`."""
     return np.array([c.min() for c in points.T]), np.array([c.max() for c in points.T])
-
-
-def fits_float32(points: np.ndarray) -> bool:
-    """Whether single precision keeps a millionth of the cloud's size, and 0.1 mm."""
-    points = finite_rows(points)
-    low, high = bounds(points)
-    tolerance = min(1e-4, 1e-6 * (high - low).max())
-    return all(np.abs(c.astype(np.float32) - c).max() <= tolerance for c in points.T)

@@ -1,15 +1,21 @@
 """Reference systems in LAS headers, where they are WKT text, GeoTIFF keys, or both."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 from regpipe.io.cloud import Crs
 
 _USER_ID = "LASF_Projection"
-_WKT_RECORD = 2112
+_PROJJSON = ("PDAL", 4225)  # PDAL believes this record before all others
+_KEY_RECORDS = range(34735, 34738)
+_WKT2_RECORD = 4224
 _MODEL_KEY, _GEOGRAPHIC_KEY, _PROJECTED_KEY, _VERTICAL_KEY = 1024, 2048, 3072, 4096
+_UNIT_KEY, _VERTICAL_UNIT_KEY = 3076, 4099
 _GEOGRAPHIC_MODEL = 2
 _EPSG_CODES = range(1024, 32767)
+_METRE = "9001"
+_UNKNOWN_HEIGHT = 'VERT_CS["unknown",VERT_DATUM["unknown",2005],UNIT["metre",1],AXIS["Up",UP]]'
 
 
 def from_wkt(wkt: str) -> Crs | None:
@@ -19,8 +25,12 @@ def from_wkt(wkt: str) -> Crs | None:
 
 def from_las(header: Any) -> Crs | None:
     records = [r for r in (*header.vlrs, *(header.evlrs or ())) if r.user_id == _USER_ID]
-    crs = from_wkt(next((r.string for r in records if hasattr(r, "string")), ""))
-    geo_keys = tuple(r for r in records if r.record_id > _WKT_RECORD)
+    texts = [r.string for r in records if hasattr(r, "string")]
+    texts += [
+        r.record_data.decode(errors="replace") for r in records if r.record_id == _WKT2_RECORD
+    ]
+    crs = next(filter(None, (from_wkt(text.rstrip("\0")) for text in texts)), None)
+    geo_keys = tuple(r for r in records if r.record_id in _KEY_RECORDS)
     if not (keys := _values(geo_keys)):
         return crs
     crs = crs or Crs(in_degrees=keys.get(_MODEL_KEY) == _GEOGRAPHIC_MODEL)
@@ -35,13 +45,52 @@ def as_wkt(crs: Crs) -> str:
         return crs.wkt
     import pyproj
 
-    vertical = keys.get(_VERTICAL_KEY, 0)
-    for code in (f"EPSG:{horizontal}+{vertical}", f"EPSG:{horizontal}"):
-        try:
-            return pyproj.CRS(code).to_wkt("WKT1_GDAL")
-        except pyproj.exceptions.CRSError:
-            continue
-    return ""
+    try:
+        system = _in_unit(pyproj.CRS.from_epsg(horizontal), keys.get(_UNIT_KEY))
+        if height := _height_system(keys, system):
+            system = pyproj.crs.CompoundCRS(f"{system.name} + {height.name}", [system, height])
+        return system.to_wkt("WKT1_GDAL") or ""
+    except (pyproj.exceptions.CRSError, KeyError):  # an unknown code
+        return ""
+
+
+def _in_unit(system: Any, code: int | None) -> Any:
+    """The same system, with its lengths in the unit that has this EPSG code."""
+    import pyproj
+
+    if not code or system.is_geographic or system.axis_info[0].unit_code == str(code):
+        return system
+    units = pyproj.database.get_units_map("EPSG", "linear").values()
+    unit = {int(unit.code): unit for unit in units}[code]
+    described = system.to_json_dict()
+    described.pop("id", None)  # The code stands for the system in its own unit.
+    described["name"] += f" ({unit.name})"
+    for axis in described["coordinate_system"]["axis"]:
+        axis["unit"] = {
+            "type": "LinearUnit",
+            "name": unit.name,
+            "conversion_factor": unit.conv_factor,
+        }
+        axis["unit"]["id"] = {"authority": "EPSG", "code": code}
+    return pyproj.CRS.from_json_dict(described)
+
+
+def _height_system(keys: dict[int, int], horizontal: Any) -> Any:
+    """The system of z, if the keys name one or give it a unit that is not plain metres."""
+    import pyproj
+
+    unit = keys.get(_VERTICAL_UNIT_KEY)
+    with suppress(pyproj.exceptions.CRSError):
+        if (system := pyproj.CRS.from_epsg(keys.get(_VERTICAL_KEY, 0))).is_vertical:
+            return _in_unit(system, unit)
+    if not unit or str(unit) == horizontal.axis_info[0].unit_code == _METRE:
+        return None
+    return _in_unit(pyproj.CRS(_UNKNOWN_HEIGHT), unit)
+
+
+def needs_geo_keys(crs: Crs | None) -> bool:
+    """Whether only GeoTIFF keys can state the system."""
+    return crs is not None and bool(crs.geo_keys) and not as_wkt(crs)
 
 
 def put_in_las(header: Any, crs: Crs | None) -> None:
@@ -49,12 +98,12 @@ def put_in_las(header: Any, crs: Crs | None) -> None:
     import laspy
 
     for records in (header.vlrs, header.evlrs or []):
-        records[:] = [r for r in records if r.user_id not in (_USER_ID, "liblas")]
+        records[:] = [r for r in records if not _states_a_system(r)]
     header.global_encoding.wkt = is_modern = header.point_format.id >= 6
     if crs is None:
         return
     wkt = as_wkt(crs) if is_modern else crs.wkt
-    uses_keys = bool(crs.geo_keys) and not (is_modern and wkt)
+    uses_keys = bool(crs.geo_keys) and not is_modern
     header.global_encoding.wkt = not uses_keys
     if uses_keys:
         header.vlrs.extend(crs.geo_keys)
@@ -62,6 +111,10 @@ def put_in_las(header: Any, crs: Crs | None) -> None:
         header.version = max(header.version, laspy.header.Version(1, 4))
     if wkt:
         header.vlrs.append(laspy.vlrs.known.WktCoordinateSystemVlr(wkt))
+
+
+def _states_a_system(record: Any) -> bool:
+    return record.user_id in (_USER_ID, "liblas") or (record.user_id, record.record_id) == _PROJJSON
 
 
 def _values(records: tuple[Any, ...]) -> dict[int, int]:

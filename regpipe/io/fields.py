@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -11,6 +12,9 @@ AXES = ("x", "y", "z")
 COLOURS = ("red", "green", "blue")
 NORMALS = ("nx", "ny", "nz")
 BEAMS = ("x_t", "y_t", "z_t")  # the direction of each waveform in a LAS
+ANGLE_STEP = 0.006  # degrees, of a LAS's scan_angle; its scan_angle_rank is in whole degrees
+
+_COLOUR_ERROR = 1e-3  # of one step
 
 _SPELLINGS: dict[tuple[str, ...], list[Sequence[str]]] = {
     COLOURS: [
@@ -19,6 +23,7 @@ _SPELLINGS: dict[tuple[str, ...], list[Sequence[str]]] = {
         ("rf", "gf", "bf"),
         *([prefix + colour for colour in COLOURS] for prefix in ("diffuse", "color")),
     ],
+    ("nir",): [["nir"], ["infrared"], ["nearinfrared"]],
     ("classification",): [["classification"], ["class"]],
     NORMALS: [
         NORMALS,
@@ -32,6 +37,7 @@ _SPELLINGS: dict[tuple[str, ...], list[Sequence[str]]] = {
 }
 
 
+@lru_cache(maxsize=1024)  # asked again for every chunk
 def plain_name(name: str) -> str:
     """A name without case, punctuation, or the prefix that CloudCompare adds."""
     return re.sub(r"^scalar_|[\W_]", "", name.lower())
@@ -52,14 +58,22 @@ def take(fields: Fields, *wanted: str) -> Fields:
     return {new: fields.pop(old) for new, old in zip(wanted, found, strict=False)}
 
 
-def turned(fields: Fields, matrix: np.ndarray) -> Fields:
-    """The fields, with normals and LAS's beam directions turned by a (4, 4) matrix."""
+def used(fields: Fields, placeholders: frozenset[str]) -> Fields:
+    """Without the placeholders that hold only zeros. A colour or a direction stays whole."""
+    unused = {name for name in placeholders if name in fields and not fields[name].any()}
+    for group in (COLOURS, BEAMS):
+        unused -= set() if unused.issuperset(group) else set(group)
+    return {name: values for name, values in fields.items() if name not in unused}
+
+
+def with_scan_angle(fields: Fields) -> Fields:
+    """With the angle of LAS's older point formats in the newer ones' field."""
+    if "scan_angle" in fields or not find(fields, "scan_angle_rank"):
+        return fields
     fields = dict(fields)
-    for names in filter(None, (find(fields, *NORMALS), find(fields, *BEAMS))):
-        vectors = np.stack([fields[name] for name in names])
-        dtype = np.result_type(vectors, np.float32)
-        fields |= zip(names, matrix[:3, :3].astype(dtype) @ vectors, strict=True)
-    return fields
+    (degrees,) = take(fields, "scan_angle_rank").values()
+    steps = np.rint(degrees / ANGLE_STEP)
+    return fields | {"scan_angle": steps.astype(np.int16) if degrees.dtype == np.int8 else steps}
 
 
 def unique_names(names: Iterable[str], taken: Iterable[str] = AXES) -> list[str]:
@@ -130,26 +144,36 @@ def take_colours(fields: Fields, dtype: type[np.unsignedinteger] = np.uint8) -> 
     colours = take(fields, *COLOURS)
     if not colours:
         return {}
-    peak = max(np.nan_to_num(values).max() for values in colours.values())
-    is_fraction = peak <= 1 and any(values.dtype.kind == "f" for values in colours.values())
+    known = [np.nan_to_num(values) for values in colours.values()]
+    lowest, peak = min(values.min() for values in known), max(values.max() for values in known)
+    is_fraction = peak <= 1 and any(values.dtype.kind == "f" for values in known)
     full = 1 if is_fraction else 255 if peak <= 255 else 65535  # LAS files often hold 8 bits
-    top, scaled, exact = np.iinfo(dtype).max, {}, True
-    if full > top and not any((values % 256).any() for values in colours.values()):
+    top = np.iinfo(dtype).max
+
+    def are_multiples(step: float) -> bool:
+        return all(off_grid(values, step).max() < _COLOUR_ERROR for values in known)
+
+    if full > top and are_multiples(256):
         full = 255 * 256  # 8-bit colours, shifted as the LAS standard asks
-    for name, values in colours.items():
-        stretched = np.nan_to_num(values * (top / full))
-        scaled[name] = np.rint(stretched).clip(0, top).astype(dtype)
-        exact &= bool(np.abs(scaled[name] - stretched).max() < 1e-3)
-    if not exact:
+    if full == top and all(values.dtype == dtype for values in known):
+        return colours
+    if lowest < 0 or peak > full or not are_multiples(1 if full == top else full / 255):
         fields |= {f"{name}_exact": values for name, values in colours.items()}
-    return scaled
+    scaled = (np.rint(values * (top / full)).clip(0, top).astype(dtype) for values in known)
+    return dict(zip(colours, scaled, strict=True))
+
+
+def off_grid(values: np.ndarray, step: float) -> np.ndarray:
+    """How far each value is from a multiple of `step`, in steps."""
+    steps = values / step
+    return np.abs(steps - np.rint(steps))
 
 
 def name_columns(columns: dict[int, np.ndarray]) -> Fields:
     """Name the columns that follow x, y and z in a file without a header, by their values."""
     names = {index: f"column_{index + 1}" for index in columns}
     free = {index for index, values in columns.items() if values.dtype.kind in "iuf"}
-    for meaning, misfit in ((NORMALS, _misfit_as_normals), (COLOURS, _misfit_as_colours)):
+    for meaning, misfit in ((NORMALS, misfit_as_normals), (COLOURS, _misfit_as_colours)):
         runs = [range(first, first + 3) for first in sorted(free)]
         misfits = {run: misfit(_sample(columns, run)) for run in runs if free.issuperset(run)}
         best = min(misfits, key=misfits.__getitem__, default=None)
@@ -166,7 +190,7 @@ def _sample(columns: dict[int, np.ndarray], run: range) -> np.ndarray:
     return np.nan_to_num(np.stack([columns[index][::step] for index in run], 1, dtype=float))
 
 
-def _misfit_as_normals(rows: np.ndarray) -> float:
+def misfit_as_normals(rows: np.ndarray) -> float:
     lengths = np.linalg.norm(rows, axis=1)
     errors = np.abs(lengths[lengths > 0] - 1)  # zero stands for an unknown normal
     return float(errors.mean()) if len(errors) and errors.mean() < 0.01 else np.inf

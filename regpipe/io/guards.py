@@ -20,7 +20,6 @@ _IMPOSTORS = {
     rb"PK\x03\x04\x14\x00": "is a ZIP archive or a workbook; unpack it, or save it as CSV",
     rb"\x1f\x8b\x08[\x00\x08]": "is compressed with gzip; unpack it first",
     rb"CCB2": "is in CloudCompare's own format; save it as PLY, LAS or E57",
-    rb"(\xff\xfe|\xfe\xff\x00)([\t-~]\x00){6}": "is UTF-16 text; save it as UTF-8",
 }
 
 
@@ -28,6 +27,8 @@ def check_file(path: Path) -> None:
     """Refuse what is plainly no point cloud, whatever its extension says."""
     if path.is_dir():
         raise InputError("is a folder, not a file")
+    if path.is_fifo():
+        raise InputError("is a pipe, and a cloud is read more than once; save it as a file")
     size = path.stat().st_size
     if size == 0:
         raise InputError("is empty")
@@ -53,6 +54,14 @@ def check_count(claimed: int, room: float, what: str = "points") -> None:
         raise InputError(f"has {claimed:,} {what}, over the limit of {MAX_POINTS:,}; split it")
 
 
+def undercounted(claimed: int, found: str = "more") -> InputError:
+    """A writer that was stopped leaves such a file, and so does joining two."""
+    return InputError(
+        f"is damaged: its header counts {claimed:,} points, but the file holds {found}; "
+        "export it again, or repair the count"
+    )
+
+
 def bytes_left(stream: IO[bytes]) -> int:
     return os.fstat(stream.fileno()).st_size - stream.tell()
 
@@ -65,8 +74,8 @@ def check_last_line(path: Path, split: Callable[[str], list[str]] = str.split) -
     """
     with path.open("rb") as stream:
         stream.seek(max(bytes_left(stream) - 2**16, 0))
-        tail = stream.read().decode("latin-1")
-    if tail[-1].isspace():
+        tail = stream.read().replace(b"\0", b"").decode("latin-1")  # UTF-16's digits too
+    if not tail or tail[-1].isspace():
         return
     *above, last = ([_decimals(cell) for cell in split(line)] for line in tail.splitlines())
     if not last or last[-1] is None:

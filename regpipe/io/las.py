@@ -1,58 +1,66 @@
 """LAS and LAZ, through laspy."""
 
-import copy
+import os
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import IO
 
 import laspy
 import lazrs
 import numpy as np
-from laspy.point.dims import OLD_LASPY_NAMES
 
 from regpipe.errors import InputError
-from regpipe.io import crs
-from regpipe.io import fields as named
+from regpipe.io import crs, las_header, records
 from regpipe.io.cloud import Cloud, Crs, Fields, bounds
-from regpipe.io.guards import check_count
+from regpipe.io.draft import Draft, Unforeseen
+from regpipe.io.guards import check_count, undercounted
+from regpipe.io.stream import CHUNK, Chunk, Stream
 
 LIBRARY_ERRORS = (laspy.LaspyException, lazrs.LazrsError)
 
-_LAS_CHUNK = 2**17  # points at a time: laspy copies the header for each read
-_LAZ_CHUNK = 2_000_000  # enough of LAZ's 50,000-point chunks to keep many cores busy
-_INDEXES = ("copc", "LAStools")  # records that describe where the points were
+_LAZ_BATCH = 800_000  # points at a time: enough of LAZ's chunks to keep many cores busy
+_LAZ_CHUNK = 50_000  # points that LAZ usually compresses together
+_LAZ_SLACK = 16  # bytes at a chunk's end that its last point may not need
+_EVLR_HEADER = 60  # bytes
+_COARSEST_STEP = 1e-3
+_MOST_STEPS = 4e9  # that 32-bit integers span, with room to round the offset
 
 
-def read(path: Path, fields: bool) -> Cloud:
-    layers = laspy.DecompressionSelection
-    wanted = layers.all() if fields else layers.XY_RETURNS_CHANNEL | layers.Z
-    with laspy.open(path, decompression_selection=wanted) as reader:
+def stream(path: Path, fields: bool) -> Stream:
+    with laspy.open(path, read_evlrs=False) as reader:
+        _check_count(path, reader.header)
+        reader.read_evlrs()
         header = reader.header
-        count = header.point_count
-        check_count(count, _room(path, header))
-        cloud = Cloud(np.empty((count, 3)), crs=crs.from_las(header), native=header)
-        step = _LAZ_CHUNK if header.are_points_compressed else _LAS_CHUNK
-        names = list(header.point_format.dimension_names)[3:] if fields else []
-        for start in range(0, count, step):
-            chunk = reader.read_points(step)
-            rows = slice(start, start + step)
-            for axis, name in enumerate("XYZ"):
-                scaled = chunk.array[name] * header.scales[axis]
-                np.add(scaled, header.offsets[axis], out=cloud.points[rows, axis])
-            for name in names:
-                values = np.asarray(chunk[name])
-                if start == 0:
-                    cloud.fields[name] = np.empty((count, *values.shape[1:]), values.dtype)
-                cloud.fields[name][rows] = values
-    # Every LAS has all the standard fields, with zeros in those that were not measured.
-    standard = [
-        name for name in header.point_format.standard_dimension_names if name in cloud.fields
-    ]
-    unused = {name for name in standard if not cloud.fields[name].any()}
-    for group in (named.COLOURS, named.BEAMS):
-        unused -= set() if unused.issuperset(group) else set(group)
-    cloud.fields = {name: values for name, values in cloud.fields.items() if name not in unused}
-    if header.point_format.has_waveform_packet:
-        cloud.unread.append("the waveforms")
-    return cloud
+    layout, layers = header.point_format, laspy.DecompressionSelection
+    names = [n for n in list(layout.dimension_names)[3:] if fields and n not in las_header.WAVES]
+    wanted = layers.all() if fields else layers.XY_RETURNS_CHANNEL | layers.Z
+
+    def chunks() -> Iterator[Chunk]:
+        size = _LAZ_CHUNK  # A look at the first rows should be quick.
+        with laspy.open(path, read_evlrs=False, decompression_selection=wanted) as reader:
+            while batch := reader.read_points(size):
+                for start in range(0, len(batch), CHUNK):
+                    yield _split(batch[start : start + CHUNK], header, names)
+                size = _LAZ_BATCH if header.are_points_compressed else 2 * CHUNK
+
+    about = Cloud(
+        np.empty((0, 3)),
+        crs=crs.from_las(header),
+        native=header,
+        unread=["the waveforms"] * layout.has_waveform_packet,
+        placeholders=frozenset(layout.standard_dimension_names),
+        step=float(header.scales.min()),
+        has_adjusted_time=bool(header.global_encoding.gps_time_type),
+    )
+    return Stream(about, header.point_count, chunks)
+
+
+def _split(rows: laspy.ScaleAwarePointRecord, header: laspy.LasHeader, names: list[str]) -> Chunk:
+    points = np.empty((len(rows), 3), order="F")
+    for axis, name in enumerate("XYZ"):
+        np.multiply(rows.array[name], header.scales[axis], out=points[:, axis])
+        points[:, axis] += header.offsets[axis]
+    return Chunk(points, {name: np.ascontiguousarray(rows[name]) for name in names})
 
 
 def read_crs(path: Path) -> Crs | None:
@@ -60,50 +68,105 @@ def read_crs(path: Path) -> Crs | None:
         return crs.from_las(reader.header)
 
 
-def _room(path: Path, header: laspy.LasHeader) -> int:
-    """How many points the file can hold."""
-    size = path.stat().st_size
-    if header.number_of_evlrs and size < header.start_of_first_evlr + 60 * header.number_of_evlrs:
+def _check_count(path: Path, header: laspy.LasHeader) -> None:
+    """Refuse a file that holds fewer or more points than its header says."""
+    size, count, start = path.stat().st_size, header.point_count, header.offset_to_point_data
+    evlrs = header.start_of_first_evlr if header.number_of_evlrs else 0
+    if evlrs and size < evlrs + _EVLR_HEADER * header.number_of_evlrs:
         raise InputError("is cut off: the records after its points are missing")
-    if not header.are_points_compressed or not header.point_count:
-        return (size - header.offset_to_point_data) // header.point_format.size
-    with path.open("rb") as stream:
-        stream.seek(header.offset_to_point_data)
-        try:
-            settings = lazrs.LazVlr(header.vlrs.get("LasZipVlr")[0].record_data)
-            return sum(count for count, _ in lazrs.read_chunk_table(stream, settings))
-        except (lazrs.LazrsError, IndexError) as error:
-            raise InputError("is cut off: the table at the end of a LAZ is missing") from error
+    with path.open("rb") as file:
+        if header.are_points_compressed:
+            file.seek(start)
+            _check_compressed_count(file, header)
+            return
+        end = min(
+            p for p in (size, evlrs, header.start_of_waveform_data_packet_record) if p >= start
+        )
+        room = (end - start) // header.point_format.size
+        check_count(count, room)
+        file.seek(start + count * header.point_format.size)
+        records.check_no_surplus(file, count, room - count)
 
 
-def write(path: Path, cloud: Cloud) -> list[str]:
+def _check_compressed_count(file: IO[bytes], header: laspy.LasHeader) -> None:
+    count = header.point_count
+    try:
+        description = header.vlrs.get("LasZipVlr")[0].record_data
+        settings = lazrs.LazVlr(description)
+        table = [chunk for chunk in lazrs.read_chunk_table(file, settings) if chunk[0]]
+    except (lazrs.LazrsError, IndexError) as error:
+        raise InputError("is cut off: the table at the end of a LAZ is missing") from error
+    room = sum(points for points, _ in table)
+    check_count(count, room)
+    if count == room or table[-1][1] < settings.item_size():
+        return
+    # The table gives every chunk the full size, so only the last one's data tells its count.
+    in_last = count - (room - table[-1][0])
+    if in_last <= 0 or settings.uses_variable_size_chunks():
+        raise undercounted(count)
+    file.seek(sum(size for _, size in table[:-1]), os.SEEK_CUR)
+    last = file.read(table[-1][1])
+    if header.point_format.id >= 6:  # The count follows the chunk's first point.
+        stated = int.from_bytes(last[settings.item_size() :][:4], "little")
+        check_count(count, count - in_last + stated)
+        if stated > in_last:
+            raise undercounted(count, f"{count - in_last + stated:,}")
+        return
+    short, out = last[:-_LAZ_SLACK], bytearray(in_last * settings.item_size())
+    try:
+        lazrs.decompress_points_with_chunk_table(short, description, out, [(in_last, len(short))])
+    except lazrs.LazrsError:
+        return  # The counted points need all the bytes.
+    raise undercounted(count)
+
+
+def write_stream(path: Path, draft: Draft) -> list[str]:
+    cloud = draft.about
+    if cloud.step is None:  # The step then depends on the whole cloud's size.
+        draft.survey()
     notes: list[str] = []
-    if isinstance(cloud.native, laspy.LasHeader):
-        header, fields = copy.deepcopy(cloud.native), cloud.fields
-        for records in (header.vlrs, header.evlrs or []):
-            records[:] = [record for record in records if record.user_id not in _INDEXES]
-        header.version = max(header.version, laspy.header.Version(1, 2))  # laspy writes no 1.0
-        finest = header.scales.min()
+    columns: Iterable[Fields]
+    if las_header.can_keep(cloud):
+        header = las_header.kept(cloud)
+        columns = (records.with_axes(*chunk) for chunk in draft.stream.chunks())
     else:
-        header, fields = _new_header(cloud, notes)
-        finest = None
+        header = las_header.new(cloud, draft.outline)
+        columns = draft.converted(lambda chunk: las_header.columns(chunk, header, []))
     header.generating_software = "regpipe"
     crs.put_in_las(header, cloud.crs)
-    header.offsets, header.scales = _fitting_grid(cloud.points, finest, notes)
+    header.offsets, header.scales = _fitting_grid(draft.outline.points, cloud.step, notes)
 
-    options = {"do_compress": path.suffix.lower() == ".laz", "encoding_errors": "ignore"}
-    with laspy.open(path, "w", header=header, **options) as writer:
-        for start in range(0, len(cloud.points), _LAZ_CHUNK):
-            rows = slice(start, start + _LAZ_CHUNK)
-            steps = np.rint((cloud.points[rows] - header.offsets) / header.scales)
-            chunk = laspy.ScaleAwarePointRecord.zeros(len(steps), header=header)
-            chunk["X"], chunk["Y"], chunk["Z"] = steps.astype(np.int32).T
-            for name, values in fields.items():
-                chunk[name] = values[rows]
-            writer.write_points(chunk)
+    is_laz = path.suffix.lower() == ".laz"
+    with laspy.open(path, "w", header=header, do_compress=is_laz, encoding_errors="ignore") as out:
+        for batch in _batches(columns, header, _LAZ_BATCH if is_laz else 1):
+            out.write_points(laspy.PackedPointRecord(batch, header.point_format))
         if header.evlrs:
-            writer.write_evlrs(header.evlrs)
+            out.write_evlrs(header.evlrs)
+    if not las_header.can_keep(cloud):
+        las_header.columns(draft.outline, header, notes)
     return notes
+
+
+def _batches(columns: Iterable[Fields], header: laspy.LasHeader, size: int) -> Iterator[np.ndarray]:
+    """Point records, at least `size` at a time until the last."""
+    waiting: list[np.ndarray] = []
+    standard = set(header.point_format.standard_dimension_names)
+    for fields in columns:
+        rows = laspy.ScaleAwarePointRecord.zeros(len(fields["x"]), header=header)
+        for name, offset, scale in zip("xyz", header.offsets, header.scales, strict=True):
+            steps = np.rint((fields.pop(name) - offset) / scale)
+            if np.abs(steps).max() > np.iinfo(np.int32).max:
+                raise Unforeseen
+            rows.array[name.upper()] = steps
+        for name, values in fields.items():
+            if name not in standard or values.any():
+                rows[name] = values
+        waiting.append(rows.array.view(np.uint8))  # Bytes are joined faster than records.
+        if sum(map(len, waiting)) >= size * header.point_format.size:
+            yield np.concatenate(waiting).view(rows.array.dtype)
+            waiting = []
+    if waiting:
+        yield np.concatenate(waiting).view(header.point_format.dtype())
 
 
 def _fitting_grid(
@@ -112,43 +175,10 @@ def _fitting_grid(
     """Offsets and scales: 1 mm at the coarsest, unless 32-bit integers cannot span the cloud."""
     low, high = bounds(points)
     size = float((high - low).max()) or 1.0
-    step = min(1e-3, source_step or 10 ** (np.floor(np.log10(size)) - 6))
-    while size / step > 4e9:
+    step = min(_COARSEST_STEP, source_step or 10 ** (np.floor(np.log10(size)) - 6))
+    while size / step > _MOST_STEPS:
         step *= 10
-    if step > 1.5e-3:
+    if step > 1.5 * _COARSEST_STEP:
         notes.append(f"coordinates are rounded to {step:g}: LAS cannot span the cloud more finely")
     round_to = step * 10**6
     return np.rint((low + high) / 2 / round_to) * round_to, np.full(3, step)
-
-
-def _new_header(cloud: Cloud, notes: list[str]) -> tuple[laspy.LasHeader, Fields]:
-    """A header with a place for each field: a standard one if the values fit, else extra bytes."""
-    others = named.flattened(named.numeric(cloud.fields, notes))
-    fields = named.take_colours(others, np.uint16)
-    header = laspy.LasHeader(version="1.4", point_format=7 if fields else 6)
-    for name in ("return_number", "number_of_returns"):
-        fields[name] = np.ones(len(cloud.points), np.uint8)  # zero is not a valid return
-    for dimension in list(header.point_format.dimensions)[3:]:
-        for name, values in named.take(others, dimension.name).items():
-            if dimension.name == "gps_time":
-                fields[name] = values
-            elif named.is_whole(values, dimension.min, dimension.max):
-                fields[name] = values.astype(dimension.dtype or np.uint8)
-            else:
-                others[f"{name}_exact"] = values
-                notes.append(f"{name} does not fit LAS's own field, so it is in {name}_exact")
-                if name == "intensity":
-                    fields[name] = _stretched(values)
-    normals = named.take(others, *named.NORMALS)
-    others |= {f"Normal{name[1].upper()}": values for name, values in normals.items()}
-    layout = header.point_format
-    taken = [*named.AXES, *layout.dimension_names, *layout.dtype().names, *OLD_LASPY_NAMES]
-    others = named.as_words(others, taken, length=29)  # of 32 bytes; a repeat gets a number
-    header.add_extra_dims([laspy.ExtraBytesParams(n, values.dtype) for n, values in others.items()])
-    return header, fields | others
-
-
-def _stretched(values: np.ndarray) -> np.ndarray:
-    """Over the 16 bits that viewers expect of an intensity."""
-    values = np.nan_to_num(values.astype(float), posinf=0, neginf=0)
-    return np.rint((values - values.min()) / (np.ptp(values) or 1) * 65535).astype(np.uint16)

@@ -1,5 +1,6 @@
 """Transforms as four lines of four numbers, which CloudCompare and `numpy.loadtxt` read."""
 
+import io
 import re
 from pathlib import Path
 
@@ -7,11 +8,12 @@ import numpy as np
 
 from regpipe.errors import InputError
 from regpipe.io.atomic import PathLike, atomic_path
+from regpipe.io.decoding import decoded
 from regpipe.io.formats import naming
 from regpipe.io.guards import check_file
-from regpipe.io.records import open_text
 
 _TOLERANCE = 2e-3  # admits a rotation that was saved with three decimals
+_LONGEST = 2**16  # bytes
 _LAST_ROW = [0.0, 0.0, 0.0, 1.0]
 
 
@@ -26,9 +28,11 @@ def write_matrix(path: PathLike, matrix: np.ndarray) -> None:
 def read_matrix(path: PathLike) -> np.ndarray:
     """The (4, 4) rigid transform in a file, with its values as they stand."""
     with naming(path):
-        check_file(Path(path))
-        with open_text(Path(path)) as stream:
-            rows = [row for line in stream.read(2**16).splitlines() if (row := _numbers(line))]
+        if not Path(path).is_fifo() and not Path(path).is_char_device():
+            check_file(Path(path))
+        with Path(path).open("rb") as file:  # once, since it may be a pipe
+            lines = decoded(io.BytesIO(file.read(_LONGEST)))
+        rows = [row for line in lines if (row := _numbers(line.rstrip("\n")))]
         values = [value for row in rows for value in row]
         if [len(row) for row in rows] not in ([4] * 4, [16], [12]):  # KITTI: 12 on one line
             raise InputError(

@@ -1,83 +1,121 @@
 """Several posed clouds as one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from regpipe.io import fields as named
 from regpipe.io.cloud import Cloud, Fields, Lists, Station
-from regpipe.io.moved import move
+from regpipe.io.draft import Draft
+from regpipe.io.moved import moved
+from regpipe.io.stream import Chunk, Stream
 
 INDEX_FIELD = "scan_index"
+_POSITIONS = "the scanner positions"
 
 
 class Part(NamedTuple):
     number: int  # what its points get as their `scan_index`
     name: str
-    cloud: Cloud
+    stream: Stream
     pose: np.ndarray
 
 
-def _in_common_terms(fields: Fields) -> Fields:
-    """Formats differ in how they name normals and colours, and in the colours' scale."""
-    fields = named.flattened(fields)
-    return named.take(fields, *named.NORMALS) | named.take_colours(fields, np.uint16) | fields
-
-
-def _joined_fields(parts: Sequence[Part], notes: list[str]) -> Fields:
-    tables = [part.cloud.fields for part in parts]
-    layouts = [{name: (v.dtype, v.shape[1:]) for name, v in table.items()} for table in tables]
-    if any(layout != layouts[0] for layout in layouts):
-        tables = [_in_common_terms(table) for table in tables]
-    examples = {name: values for table in tables for name, values in table.items()}
-    if partial := [name for name in examples if any(name not in table for table in tables)]:
-        notes.append(f"these fields are 0 for the scans that lack them: {', '.join(partial)}")
-    sizes = [len(part.cloud.points) for part in parts]
-    columns = [np.repeat([part.number for part in parts], sizes).astype(np.int32)]
-    for name, example in examples.items():
-        pieces = [
-            table[name] if name in table else np.zeros(size, example.dtype)
-            for table, size in zip(tables, sizes, strict=True)
-        ]
-        columns.append(np.concatenate(pieces))
-    names = [INDEX_FIELD, *named.unique_names(examples, [INDEX_FIELD])]
-    fields = dict(zip(names, columns, strict=True))
-    return {name: fields[name] for name in [*names[1:], INDEX_FIELD]}
-
-
-def _joined_faces(clouds: Sequence[Cloud], notes: list[str]) -> Lists | None:
-    meshes = [cloud.faces for cloud in clouds if cloud.faces is not None]
-    if len(meshes) < len(clouds):
-        notes += ["the faces are left out, since not every scan is a mesh"] * bool(meshes)
-        return None
-    starts = np.cumsum([0, *(len(cloud.points) for cloud in clouds[:-1])])
-    corners = [faces.values + start for faces, start in zip(meshes, starts, strict=True)]
-    return Lists(np.concatenate([faces.counts for faces in meshes]), np.concatenate(corners))
-
-
-def merge(parts: Sequence[Part], as_stations: bool = False) -> tuple[Cloud, list[str]]:
+def merge(parts: Sequence[Part], as_stations: bool = False) -> tuple[Stream, list[str]]:
     """One cloud in the first part's reference system, and notes on what it could not keep.
 
-    The parts' clouds are moved in place. With `as_stations`, each stays a scan with its own pose.
+    With `as_stations`, each part stays a scan with its own pose.
     """
-    clouds = [part.cloud for part in parts]
-    lost = [item for cloud in clouds for item in (*cloud.unread, *cloud.native_only)]
-    if not as_stations and any(len(cloud.stations) > 1 for cloud in clouds):
-        lost.append("the scanner positions")
-    notes, stations = [], []
-    for _, name, cloud, pose in parts:
-        notes += move(cloud, pose)
-        own = cloud.stations or [Station("", len(cloud.points), pose)]
-        stations += [station._replace(name=station.name or name) for station in own]
+    streams = [moved(part.stream, part.pose) for part in parts]
+    examples = [_example(stream) for stream in streams]
+    if len({tuple((n, v.dtype, v.shape) for n, v in fields.items()) for fields in examples}) > 1:
+        streams = [_in_common_terms(stream) for stream in streams]
+        examples = [_example(stream) for stream in streams]
+    notes: list[str] = []
+    union = _union(examples, notes)
+    names = named.unique_names(union, [INDEX_FIELD])
+
+    def chunks() -> Iterator[Chunk]:
+        for part, stream in zip(parts, streams, strict=True):
+            for points, own in stream.chunks():
+                fields = {
+                    new: np.zeros((len(points), *like.shape[1:]), like.dtype)
+                    if name not in own
+                    else own[name].astype(np.result_type(own[name], like), copy=False)
+                    for new, (name, like) in zip(names, union.items(), strict=True)
+                }
+                fields[INDEX_FIELD] = np.full(len(points), part.number, np.int32)
+                yield Chunk(points, fields)
+
+    about = _about(streams, ["gps_time" in fields for fields in examples], notes)
+    for part, stream in zip(parts, streams, strict=True):
+        own = stream.about.stations or [Station("", stream.size, part.pose)]
+        if as_stations:
+            about.stations += [station._replace(name=station.name or part.name) for station in own]
+        elif len(own) > 1 and _POSITIONS not in about.unread:
+            about.unread.append(_POSITIONS)
+    return Stream(about, sum(stream.size for stream in streams), chunks), notes
+
+
+def _example(stream: Stream) -> Fields:
+    """The stream's fields, without rows."""
+    return {name: values[:0].copy() for name, values in next(stream.chunks()).fields.items()}
+
+
+def _in_common_terms(stream: Stream) -> Stream:
+    """Formats differ in how they name normals, colours and angles, and in their scales."""
+
+    def convert(fields: Fields) -> Fields:
+        fields = named.with_scan_angle(named.flattened(fields))
+        return named.take(fields, *named.NORMALS) | named.take_colours(fields, np.uint16) | fields
+
+    draft = Draft(stream).survey()
+    about = replace(stream.about, placeholders=frozenset())
+    return Stream(about, stream.size, lambda: draft.with_fields(convert))
+
+
+def _union(examples: Sequence[Fields], notes: list[str]) -> Fields:
+    """Every field, in a type that holds all parts' values."""
+    union: Fields = {}
+    for fields in examples:
+        for name, values in fields.items():
+            pair = union.get(name, values), values
+            is_mixed = len({kind.dtype.kind in "iuf" for kind in pair}) > 1  # numbers and text
+            union[name] = values.astype(object) if is_mixed else np.concatenate(pair)
+    if partial := [name for name in union if any(name not in fields for fields in examples)]:
+        notes.append(f"these fields are 0 for the scans that lack them: {', '.join(partial)}")
+    return union
+
+
+def _about(streams: Sequence[Stream], are_timed: list[bool], notes: list[str]) -> Cloud:
+    clouds = [stream.about for stream in streams]
     if clouds[0].crs is None and any(cloud.crs for cloud in clouds):
         notes.append("there is no reference system, since the first placed scan states none")
-    merged = Cloud(
-        np.concatenate([cloud.points for cloud in clouds]),
-        _joined_fields(parts, notes),
-        _joined_faces(clouds, notes),
-        clouds[0].crs,
-        stations if as_stations else [],
+    kinds = {c.has_adjusted_time for c, timed in zip(clouds, are_timed, strict=True) if timed}
+    if len(kinds) > 1:
+        notes.append("gps_time is adjusted standard time in only some of the scans")
+    steps = [cloud.step for cloud in clouds if cloud.step]
+    lost = (item for cloud in clouds for item in (*cloud.unread, *cloud.native_only))
+    return Cloud(
+        np.empty((0, 3)),
+        faces=_joined_faces(streams, notes),
+        crs=clouds[0].crs,
         unread=list(dict.fromkeys(lost)),
+        placeholders=clouds[0].placeholders,
+        is_single=all(cloud.is_single for cloud in clouds),
+        step=min(steps) if len(steps) == len(clouds) else None,
+        has_adjusted_time=True in kinds,
+        is_moved=True,
     )
-    return merged, list(dict.fromkeys(notes))
+
+
+def _joined_faces(streams: Sequence[Stream], notes: list[str]) -> Lists | None:
+    meshes = [stream.about.faces for stream in streams if stream.about.faces is not None]
+    if len(meshes) < len(streams):
+        notes += ["the faces are left out, since not every scan is a mesh"] * bool(meshes)
+        return None
+    starts = np.cumsum([0, *(stream.size for stream in streams[:-1])])
+    corners = [faces.values + start for faces, start in zip(meshes, starts, strict=True)]
+    return Lists(np.concatenate([faces.counts for faces in meshes]), np.concatenate(corners))

@@ -10,8 +10,9 @@ import numpy as np
 
 from regpipe.errors import InputError, OutputError
 from regpipe.io import fields as named
-from regpipe.io import records
-from regpipe.io.cloud import Cloud, Lists, fits_float32
+from regpipe.io import precision, records
+from regpipe.io.cloud import Cloud, Lists
+from regpipe.io.decoding import create_text, open_text
 from regpipe.io.guards import bytes_left, check_count, check_last_line
 from regpipe.io.surface import triangles
 
@@ -31,7 +32,7 @@ def write(path: Path, cloud: Cloud) -> list[str]:
 
 def _read_off(path: Path) -> Cloud:
     check_last_line(path)
-    with records.open_text(path) as stream:
+    with open_text(path) as stream:
         lines = (line for line in stream if line.lstrip()[:1] not in "#")
         # ModelNet has files with the counts on the first line, with no space after OFF.
         first = re.fullmatch(r"\s*(?:ST)?([CN]*)OFF([\d\s]*)(?:#.*\s*)?", next(lines, ""))
@@ -80,7 +81,7 @@ def _write_off(path: Path, cloud: Cloud) -> list[str]:
     if colours:
         colours["alpha"] = fields.pop("alpha", np.full(len(cloud.points), 255))
     face_count = 0 if cloud.faces is None else len(cloud.faces.counts)
-    with records.open_text(path, "w") as stream:
+    with create_text(path) as stream:
         stream.write(f"{'C' * bool(colours)}{'N' * bool(normals)}OFF\n")
         stream.write(f"{len(cloud.points)} {face_count} 0\n")
         records.write_lines(stream, [*cloud.points.T, *normals.values(), *colours.values()])
@@ -98,7 +99,7 @@ def _read_stl(path: Path) -> Cloud:
         if is_binary or b"solid" not in header.lower():
             check_count(count, bytes_left(stream) // _FACET.itemsize, "triangles")
             facets = np.fromfile(stream, _FACET, count)
-            cloud = Cloud(facets["corners"].astype(float).reshape(-1, 3))
+            cloud = Cloud(facets["corners"].astype(float).reshape(-1, 3), is_single=True)
             cloud.unread += records.leftovers(stream)
             cloud.unread += ["the colours of the faces"] * bool(facets["colour"].any())
         else:
@@ -123,13 +124,13 @@ def _write_stl(path: Path, cloud: Cloud) -> list[str]:
     corners = cloud.points[indices]
     normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
     normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), np.finfo(float).tiny)
-    if fits_float32(cloud.points):
+    if precision.fits_single(cloud.points, cloud.is_single):
         with path.open("wb") as stream:
             stream.write(b"regpipe".ljust(80) + len(corners).to_bytes(4, "little"))
             facets = {"normal": normals.astype("f4"), "corners": corners.astype("f4")}
             records.write_binary(stream, facets | {"colour": np.zeros(len(corners), "u2")})
     else:  # only the ASCII form has the digits for map coordinates
-        with records.open_text(path, "w") as text:
+        with create_text(path) as text:
             text.write("solid regpipe\n")
             for facet in np.hstack([normals, corners.reshape(-1, 9)]):
                 text.write(_ASCII_FACET.format(*facet.tolist()))

@@ -1,17 +1,23 @@
 """Writing a file again with its points moved."""
 
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from regpipe.geometry.transforms import transform_points
 from regpipe.io.atomic import PathLike, atomic_path
-from regpipe.io.cloud import Cloud, bounds, finite_rows
+from regpipe.io.cloud import Fields, bounds, finite_rows
 from regpipe.io.degrees import check_not_degrees
-from regpipe.io.fields import find, turned
-from regpipe.io.formats import check_output, naming, read_cloud, read_crs, write_cloud
+from regpipe.io.directions import moved_fields
+from regpipe.io.draft import Draft
+from regpipe.io.formats import check_output, naming, open_stream, read_crs, write_stream
+from regpipe.io.stream import Chunk, Stream
 
 _SAME_SITE = 100.0  # metres or feet: more than a GPS is off, less than map grids are apart
+_SAMPLE = 5000  # points that show whether a cloud is in degrees
+_SHRINKS = 0.5  # the scale below which a source's step is too coarse for the moved points
 
 
 def write_moved(
@@ -19,47 +25,77 @@ def write_moved(
     matrix: np.ndarray,
     out_path: PathLike,
     target_path: PathLike | None = None,
+    add_fields: Callable[[np.ndarray], Fields] | None = None,
 ) -> list[str]:
     """Write the source, moved by `matrix`, with its fields and the target's reference system.
 
-    Returns one-line notes on what the output could not hold.
+    `add_fields` gives further fields for a chunk of moved points, some of which may be NaN. It
+    may be asked for a chunk more than once. Returns notes on what the output could not hold.
     """
     check_output(out_path, [source_path] if target_path is None else [source_path, target_path])
     matrix = np.asarray(matrix, np.float64)
     target_crs = None if target_path is None else read_crs(target_path)
-    cloud = read_cloud(source_path)
-    with naming(source_path):
-        check_not_degrees(cloud.points, cloud.crs)
-    if cloud.format == Path(out_path).suffix.lower() == ".obj":
+    source = _refusing_degrees(open_stream(source_path), source_path)
+    if source.about.format == Path(out_path).suffix.lower() == ".obj" and not add_fields:
+        source.collect()
         return _copy_obj(Path(source_path), matrix, Path(out_path))
 
     notes = []
     if target_crs is not None:
-        cloud.crs = target_crs
-    elif cloud.crs is not None and not _stays_on_site(cloud.points, matrix):
-        cloud.crs = None
+        source.about.crs = target_crs
+    elif source.about.crs is not None and not _stays_on_site(source, matrix):
+        source.about.crs = None
         notes.append("the source's reference system is left out, since the points moved out of it")
-    notes += move(cloud, matrix)
-    return write_cloud(out_path, cloud) + notes
+    stream = moved(source, matrix)
+    if add_fields:
+        stream = stream.mapped(lambda c: Chunk(c.points, c.fields | add_fields(c.points)))
+    return write_stream(out_path, stream) + notes
 
 
-def _stays_on_site(points: np.ndarray, matrix: np.ndarray) -> bool:
-    low, high = bounds(finite_rows(points))
-    centre = (low + high) / 2
-    shift = np.linalg.norm(transform_points(matrix, centre) - centre)
-    return bool(shift <= max(_SAME_SITE, float(np.linalg.norm(high - low))))
+def _refusing_degrees(source: Stream, path: PathLike) -> Stream:
+    """The same rows, and an error after the last if they are longitudes and latitudes."""
+    crs = source.about.crs
+
+    def chunks() -> Iterator[Chunk]:
+        samples = []
+        for chunk in source.chunks():
+            samples.append(chunk.points[:: source.size // _SAMPLE + 1].copy())
+            yield chunk
+        with naming(path):
+            check_not_degrees(np.concatenate(samples), crs)
+
+    return source._replace(chunks=chunks)
 
 
-def move(cloud: Cloud, matrix: np.ndarray) -> list[str]:
-    """In place and in parts, so that memory holds the points once. Returns notes."""
-    with np.errstate(invalid="ignore"):
-        for part in np.array_split(cloud.points, len(cloud.points) // 2**16 + 1):
-            part[:] = transform_points(matrix, part)
-        cloud.fields = turned(cloud.fields, matrix)
-    cloud.stations = [station._replace(pose=matrix @ station.pose) for station in cloud.stations]
-    if find(cloud.fields, "rot_0", "f_dc_0"):
-        return ["the splats' positions are moved, but their orientations are not turned"]
-    return []
+def _stays_on_site(source: Stream, matrix: np.ndarray) -> bool:
+    def stays(draft: Draft) -> bool:
+        low, high = bounds(finite_rows(draft.outline.points))
+        centre = (low + high) / 2
+        shift = np.linalg.norm(transform_points(matrix, centre) - centre)
+        return bool(shift <= max(_SAME_SITE, float(np.linalg.norm(high - low))))
+
+    draft = Draft(source.mapped(lambda chunk: Chunk(chunk.points, {})))
+    return stays(draft) or stays(draft.survey())  # Most moves are too small to need every point.
+
+
+def moved(stream: Stream, matrix: np.ndarray) -> Stream:
+    """The cloud after a rigid move or a similarity, with its directions and stations."""
+
+    def move(chunk: Chunk) -> Chunk:
+        with np.errstate(invalid="ignore"):
+            columns = matrix[:3, :3] @ chunk.points.T  # Writers take a column at a time.
+            columns += matrix[:3, 3:]
+            return Chunk(columns.T, moved_fields(chunk.fields, matrix))
+
+    about, scale = stream.about, np.cbrt(np.linalg.det(matrix[:3, :3]))
+    about = replace(
+        about,
+        stations=[station._replace(pose=matrix @ station.pose) for station in about.stations],
+        native=about.native.moved(matrix) if hasattr(about.native, "moved") else about.native,
+        step=about.step if scale > _SHRINKS else None,
+        is_moved=True,
+    )
+    return stream.mapped(move)._replace(about=about)
 
 
 def _copy_obj(source: Path, matrix: np.ndarray, out: Path) -> list[str]:

@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from regpipe.errors import InputError
-from regpipe.geometry.transforms import transform_points
+from regpipe.geometry.transforms import nearest_rotation, rigid, transform_points
 from regpipe.io import fields as named
 from regpipe.io import records
 from regpipe.io.cloud import Cloud, Lists
+from regpipe.io.decoding import create_text
 from regpipe.io.guards import check_last_line
 
 _UNREAD = {
@@ -23,7 +24,8 @@ _UNREAD = {
 
 def _blocks(path: Path) -> Iterator[str]:
     """Whole lines, each after a line break: a pattern with a fixed start is found much faster."""
-    with records.open_text(path) as stream:
+    # Not decoded: a copy must name its materials by the same bytes as their own file does.
+    with path.open(encoding="utf-8-sig", errors="surrogateescape") as stream:
         while block := stream.read(2**22) + stream.readline():
             while block.endswith("\\\n") and (more := stream.readline()):
                 block += more
@@ -103,7 +105,7 @@ def write(path: Path, cloud: Cloud) -> list[str]:
     fields = dict(cloud.fields)
     normals, colours = named.take(fields, *named.NORMALS), named.take_colours(fields)
     corner = "{0}//{0}" if normals else "{0}"
-    with records.open_text(path, "w") as stream:
+    with create_text(path) as stream:
         fractions = [values / np.float32(255) for values in colours.values()]
         records.write_lines(stream, [*cloud.points.T, *fractions], keyword="v")
         if normals:
@@ -118,10 +120,9 @@ def copy_moved(source: Path, matrix: np.ndarray, path: Path) -> list[str]:
 
     Returns the material files that the text names.
     """
-    turn = matrix.copy()
-    turn[:3, 3] = 0
+    turn = rigid(nearest_rotation(matrix[:3, :3]), np.zeros(3))
     materials = []
-    with records.open_text(path, "w") as stream:
+    with create_text(path) as stream:
         for block in _blocks(source):
             materials += _statements("mtllib", block)
             for keyword, move in (("v", matrix), ("vn", turn)):

@@ -9,44 +9,51 @@ import numpy as np
 
 from regpipe.errors import InputError
 from regpipe.io import fields as named
-from regpipe.io import poses, records
-from regpipe.io.cloud import Cloud, Fields, Station, fits_float32
-from regpipe.io.guards import bytes_left, check_count, check_last_line
+from regpipe.io import poses, precision, records
+from regpipe.io.cloud import Cloud, Fields, Station
+from regpipe.io.guards import bytes_left, check_count, check_last_line, undercounted
 
 _PADDING = re.compile(r"_(_\d+)?")  # repeats of the name have been numbered
 _NORMALS = ("normal_x", "normal_y", "normal_z")
 _SHIFTS = {"red": 16, "green": 8, "blue": 0, "alpha": 24}
+_WHOLE_ALPHA = 0x4A  # in the files of PCL's tutorials, which makes floats such as 4.2108e+06
 _LZF_BEST_RATIO = 88  # three bytes stand for at most 264
+_NO_VIEWPOINT = (0, 0, 0, 1, 0, 0, 0)
 
 
 class _Grid(NamedTuple):
     width: int
     height: int
+    viewpoint: tuple[float, ...] = _NO_VIEWPOINT
 
 
 def read(path: Path, fields: bool) -> Cloud:
     with path.open("rb") as stream:
         header = _read_header(stream)
         dtype = _dtype(header)
-        grid = _Grid(*(int(header.get(key, ["1"])[0]) for key in ("WIDTH", "HEIGHT")))
-        count = int(header["POINTS"][0]) if "POINTS" in header else grid.width * grid.height
+        width, height = (int(header.get(key, ["1"])[0]) for key in ("WIDTH", "HEIGHT"))
+        grid = _Grid(width, height)
+        count = int(header["POINTS"][0]) if "POINTS" in header else width * height
         match header["DATA"]:
             case ["ascii"]:
                 check_last_line(path)
-                cloud = records.read_ascii(stream, dtype, count, fields)
-                cloud.unread += records.leftovers(stream)
+                cloud = records.read(stream, dtype, count, fields, is_ascii=True)
+                if records.has_more(stream):
+                    raise undercounted(count)
             case ["binary"]:
-                cloud = records.read_binary(stream, dtype, count, fields)
+                cloud = records.read(stream, dtype, count, fields)
+                records.check_no_surplus(stream, count, bytes_left(stream) // dtype.itemsize)
             case ["binary_compressed"]:
                 cloud = _read_compressed(stream, dtype, count, fields)
             case other:
                 raise InputError(f"is cut off or damaged at the line 'DATA {' '.join(other)}'")
     if fields and count:
-        cloud.fields = _unpacked(cloud.fields)
+        cloud.fields = _unpacked(cloud.fields, is_ascii=header["DATA"] == ["ascii"])
         cloud.native = grid
         view = [float(number) for number in header.get("VIEWPOINT", [])]
         if len(view) == 7:
             cloud.stations = [Station("", count, poses.to_matrix(view[:3], view[3:]))]
+            cloud.native = grid._replace(viewpoint=tuple(view))
     return cloud
 
 
@@ -83,6 +90,8 @@ def _read_compressed(stream: IO[bytes], dtype: np.dtype, count: int, fields: boo
     if packed_size > bytes_left(stream):
         raise InputError("is cut off in its compressed data")
     check_count(count, size // dtype.itemsize)
+    if size // dtype.itemsize > count:
+        raise undercounted(count, f"{size // dtype.itemsize:,}")
     data = lzf.decompress(stream.read(packed_size), count * dtype.itemsize) if count else b""
     if data is None or len(data) != count * dtype.itemsize:
         raise InputError("is cut off or damaged: its data does not unpack to the stated size")
@@ -91,17 +100,31 @@ def _read_compressed(stream: IO[bytes], dtype: np.dtype, count: int, fields: boo
         for name, (kind, offset, *_) in (dtype.fields or {}).items()
     }
     points = np.stack([columns.pop(name) for name in records.find_axes(dtype)], 1, dtype=float)
-    return Cloud(points, columns if fields else {})
+    return Cloud(points, columns if fields else {}, is_single=records.is_single(dtype))
 
 
-def _unpacked(stored: Fields) -> Fields:
+def _colour_bits(values: np.ndarray, is_ascii: bool) -> np.ndarray:
+    """A packed colour is the bits of its number, even of a float that happens to be whole.
+
+    Some writers of text call the field a float and print the bits as an integer. Such integers
+    differ in the byte that a float keeps for alpha, or are no float at all.
+    """
+    singles = values.astype("f4")
+    bits = singles.view("u4")
+    if values.dtype.kind != "f":
+        return values.astype("u4")
+    if is_ascii and values.max() >= 1 and named.is_whole(values, 0, 2**32 - 1):
+        is_float = (singles == values).all() and (bits >> _SHIFTS["alpha"] == _WHOLE_ALPHA).all()
+        return bits if is_float else values.astype("u4")
+    return bits
+
+
+def _unpacked(stored: Fields, is_ascii: bool) -> Fields:
     """Without padding, and with the packed colour split into channels."""
     fields: Fields = {}
     for name, values in stored.items():
         if name in ("rgb", "rgba") and values.ndim == 1:
-            # PCL's text has the bits as an integer; other files have them as a float.
-            is_integer = values.max() >= 1 and named.is_whole(values, 0, 2**32 - 1)
-            bits = values.astype("u4") if is_integer else values.astype("f4").view("u4")
+            bits = _colour_bits(values, is_ascii)
             for channel in _SHIFTS if name == "rgba" else named.COLOURS:
                 fields[channel] = (bits >> _SHIFTS[channel]).astype(np.uint8)
         elif not _PADDING.fullmatch(name):
@@ -124,10 +147,10 @@ def write(path: Path, cloud: Cloud) -> list[str]:
     notes: list[str] = []
     fields = named.numeric(cloud.fields, notes)
     points = cloud.points
-    if fits_float32(points):
+    if precision.fits_single(points, cloud.is_single):
         points = points.astype(np.float32)
     else:
-        notes.append("the coordinates need doubles, which PCL's own point types do not load")
+        notes.append(precision.NEEDS_DOUBLES.format(error=precision.single_error(points)))
     normals = named.take(fields, *named.NORMALS).values()
     # Open3D reads normals only in the type of the points.
     known = {
@@ -139,9 +162,9 @@ def write(path: Path, cloud: Cloud) -> list[str]:
     grid = cloud.native
     if not isinstance(grid, _Grid) or grid.width * grid.height != len(points):
         grid = _Grid(len(points), 1)
-    position, turn = poses.from_matrix(
-        cloud.stations[0].pose if len(cloud.stations) == 1 else np.eye(4)
-    )
+    if cloud.is_moved and grid.viewpoint != _NO_VIEWPOINT:
+        notes.append("left out: the viewpoint, by which viewers would move the points again")
+        grid = grid._replace(viewpoint=_NO_VIEWPOINT)
     header: dict[str, list] = {
         "VERSION": ["0.7"],
         "FIELDS": list(columns),
@@ -150,7 +173,7 @@ def write(path: Path, cloud: Cloud) -> list[str]:
         "COUNT": [values[0].size for values in columns.values()],
         "WIDTH": [grid.width],
         "HEIGHT": [grid.height],
-        "VIEWPOINT": position + turn,
+        "VIEWPOINT": list(grid.viewpoint),
         "POINTS": [len(points)],
         "DATA": ["binary"],
     }

@@ -5,7 +5,6 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import filterfalse, islice
-from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -13,16 +12,8 @@ import numpy as np
 from regpipe.errors import InputError
 from regpipe.io.cloud import Cloud, Fields
 from regpipe.io.fields import AXES, find, is_whole
-from regpipe.io.guards import bytes_left, check_count
-from regpipe.io.plain_rows import parse_plain
-
-CHUNK = 2**15  # records at a time: they stay in the cache, and memory holds no second copy
-
-
-def open_text(path: Path, mode: str = "r") -> IO[str]:
-    """Text as UTF-8. Other bytes, in a comment or a label, pass through unchanged."""
-    encoding, newline = ("utf-8-sig", None) if mode == "r" else ("utf-8", "")
-    return path.open(mode, encoding=encoding, errors="surrogateescape", newline=newline)
+from regpipe.io.guards import bytes_left, check_count, undercounted
+from regpipe.io.stream import CHUNK, Chunk, gather
 
 
 def filled_lines(stream: Iterable[bytes]) -> Iterator[bytes]:
@@ -40,15 +31,6 @@ def parse_lines(lines: Iterable[Any], dtype: Any = float, **options: Any) -> np.
             raise InputError(f"is cut off or damaged: {cause}") from error
 
 
-def parse_records(
-    lines: list[Any], dtype: np.dtype, delimiter: str | None = None, quotechar: str | None = None
-) -> np.ndarray:
-    """A record a line: by Arrow where the lines are plain enough, and else by numpy."""
-    if (rows := parse_plain(lines, dtype, delimiter)) is not None:
-        return rows
-    return parse_lines(lines, dtype, delimiter=delimiter, comments=None, quotechar=quotechar)
-
-
 def find_axes(dtype: np.dtype) -> list[str]:
     axes = find(dtype.names or (), *AXES)
     if not axes:
@@ -56,34 +38,35 @@ def find_axes(dtype: np.dtype) -> list[str]:
     return axes
 
 
-def gather(chunks: Iterable[np.ndarray], dtype: np.dtype, count: int, fields: bool) -> Cloud:
-    """Split chunks of records into float64 points and, if wanted, the other fields."""
-    axes = find_axes(dtype)
-    others = [name for name in dtype.names or () if fields and name not in axes]
-    columns = {name: np.empty(count, dtype[name].newbyteorder("=")) for name in others}
-    points, start = np.empty((count, 3)), 0
-    for chunk in chunks:
-        rows = slice(start, start + len(chunk))
-        for axis, name in enumerate(axes):
-            points[rows, axis] = chunk[name]
-        for name, values in columns.items():
-            values[rows] = chunk[name]
-        start = rows.stop
-    check_count(count, start)
-    return Cloud(points, columns)
+def is_single(dtype: np.dtype) -> bool:
+    return all(dtype[name].str[1:] == "f4" for name in find_axes(dtype))
 
 
-def read_binary(stream: IO[bytes], dtype: np.dtype, count: int, fields: bool) -> Cloud:
+def check_room(stream: IO[bytes], dtype: np.dtype, count: int, is_ascii: bool) -> None:
+    """Refuse a count of records that the rest of the file cannot hold."""
     find_axes(dtype)
-    check_count(count, bytes_left(stream) // dtype.itemsize)
-    chunks = (np.frombuffer(stream.read(size * dtype.itemsize), dtype) for size in _sizes(count))
-    return gather(chunks, dtype, count, fields)
+    left = bytes_left(stream)
+    check_count(count, (left + 1) // (2 * len(dtype)) if is_ascii else left // dtype.itemsize)
 
 
-def read_ascii(stream: IO[bytes], dtype: np.dtype, count: int, fields: bool) -> Cloud:
+def split(rows: np.ndarray, fields: bool) -> Chunk:
+    """Records as float64 points and, if wanted, the other fields."""
+    axes = find_axes(rows.dtype)
+    points = np.empty((len(rows), 3), order="F")
+    for axis, name in enumerate(axes):
+        points[:, axis] = rows[name]
+    others = [name for name in rows.dtype.names or () if fields and name not in axes]
+    return Chunk(points, {name: rows[name].astype(np.result_type(rows[name])) for name in others})
+
+
+def binary_chunks(stream: IO[bytes], dtype: np.dtype, count: int, fields: bool) -> Iterator[Chunk]:
+    for size in _sizes(count):
+        yield split(np.frombuffer(stream.read(size * dtype.itemsize), dtype, size), fields)
+
+
+def ascii_chunks(stream: IO[bytes], dtype: np.dtype, count: int, fields: bool) -> Iterator[Chunk]:
     """Numbers are parsed as doubles whatever the header says, since the digits are there."""
-    axes, names = find_axes(dtype), dtype.names or ()
-    check_count(count, (bytes_left(stream) + 1) // (2 * len(names)))
+    axes = find_axes(dtype)
 
     def parsed_as(name: str) -> Any:
         if name in axes:
@@ -92,12 +75,22 @@ def read_ascii(stream: IO[bytes], dtype: np.dtype, count: int, fields: bool) -> 
             return "S1"  # counted, not parsed
         return dtype[name].base if dtype[name].base.itemsize == 8 else float
 
-    parsed = np.dtype([(name, parsed_as(name), dtype[name].shape) for name in names])
-    lines = filled_lines(stream)
-    chunks = (parse_records(list(islice(lines, size)), parsed) for size in _sizes(count))
-    cloud = gather(chunks, parsed, count, fields)
-    cloud.fields = {name: narrow(values, dtype[name].base) for name, values in cloud.fields.items()}
-    return cloud
+    parsed = np.dtype([(name, parsed_as(name), dtype[name].shape) for name in dtype.names or ()])
+    lines, done = filled_lines(stream), 0
+    for size in _sizes(count):
+        points, columns = split(parse_lines(islice(lines, size), parsed, comments=None), fields)
+        if len(points) < size:
+            check_count(count, done + len(points))
+        done += size
+        yield Chunk(points, {name: narrow(v, dtype[name].base) for name, v in columns.items()})
+
+
+def read(
+    stream: IO[bytes], dtype: np.dtype, count: int, fields: bool, is_ascii: bool = False
+) -> Cloud:
+    check_room(stream, dtype, count, is_ascii)
+    chunks = (ascii_chunks if is_ascii else binary_chunks)(stream, dtype, count, fields)
+    return Cloud(*gather(chunks, count), is_single=is_single(dtype))
 
 
 def narrow(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
@@ -111,10 +104,20 @@ def narrow(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
     return values.astype(dtype) if fits else values
 
 
+def has_more(stream: IO[bytes]) -> bool:
+    """Whether anything but padding follows."""
+    return bool(stream.read(2**12).strip(b"\0\x1a \t\r\n"))
+
+
 def leftovers(stream: IO[bytes]) -> list[str]:
-    """The entry, if any, for `Cloud.unread`: real files have records past their header's count."""
-    has_more = bool(stream.read(2**12).strip(b"\0\x1a \t\r\n"))
-    return ["the data past the count in the source's header"] * has_more
+    """The entry, if any, for `Cloud.unread`."""
+    return ["the data past the count in the source's header"] * has_more(stream)
+
+
+def check_no_surplus(stream: IO[bytes], count: int, room: int) -> None:
+    """After `count` binary records, refuse the `room` further ones unless they are padding."""
+    if room > 0 and has_more(stream):
+        raise undercounted(count, f"{count + room:,}")
 
 
 def with_axes(points: np.ndarray, fields: Fields) -> Fields:
@@ -129,7 +132,7 @@ def write_binary(stream: IO[bytes], columns: Fields) -> None:
         chunk = np.empty(size, dtype)
         for name, values in columns.items():
             chunk[name] = values[index * CHUNK :][:size]
-        stream.write(chunk.tobytes())
+        stream.write(chunk.data)
 
 
 def write_lines(

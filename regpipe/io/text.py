@@ -13,6 +13,8 @@ from regpipe.errors import InputError
 from regpipe.io import fields as named
 from regpipe.io import records
 from regpipe.io.cloud import Cloud, Crs, Fields
+from regpipe.io.columns import Columns
+from regpipe.io.decoding import create_text, open_text
 from regpipe.io.guards import MAX_POINTS, check_count, check_last_line
 from regpipe.io.text_layout import MISSING, Layout, find_layout, join_quoted, number, split
 
@@ -23,13 +25,13 @@ _TOTALS = re.compile(r'"?(grand total|totals?|sum|average|mean):?"?[,;\t]', re.I
 _TEXT = np.dtypes.StringDType()
 
 
-def read(path: Path, fields: bool) -> Cloud:
+def read(path: Path, fields: bool, columns: Columns | None = None) -> Cloud:
     is_pts = path.suffix.lower() == ".pts"
-    with records.open_text(path) as stream:
+    with open_text(path) as stream:
         lines = join_quoted(_next_lines(stream))
         if any("\0" in line for line in lines[:20]):
-            raise InputError("is not a text file")
-        layout = find_layout(lines)
+            raise InputError("is not a text file, or is UTF-16 without a byte-order mark")
+        layout = find_layout(lines, columns, is_pts)
         check_last_line(path, partial(split, delimiter=layout.delimiter))
         # Each scan in a PTS starts with a line that holds its number of points.
         claims = [int(line) for line in lines[: layout.first_row] if line.strip().isdecimal()]
@@ -50,8 +52,8 @@ def read(path: Path, fields: bool) -> Cloud:
 
     cloud = Cloud(np.concatenate(points), crs=Crs(in_degrees=True) if layout.in_degrees else None)
     check_count(sum(claims) * is_pts, len(cloud.points))
-    columns = dict(zip(others, map(np.concatenate, zip(*cells, strict=True)), strict=True))
-    cloud.fields = _named(columns, layout)
+    joined = dict(zip(others, map(np.concatenate, zip(*cells, strict=True)), strict=True))
+    cloud.fields = _named(joined, layout)
     return cloud
 
 
@@ -73,7 +75,7 @@ def _parse_fast(lines: list[str], layout: Layout, others: list[int]) -> np.ndarr
     dtype = _row_dtype(layout, others)
     try:
         if layout.decimal == ".":
-            rows = records.parse_records(lines, dtype, layout.delimiter, '"')
+            rows = parse(lines, dtype)
         else:  # a point is a thousands separator here, and must not parse
             rows = parse("".join(lines).replace(".", "?").replace(",", ".").split("\n"), dtype)
             if others:
@@ -167,7 +169,7 @@ def write(path: Path, cloud: Cloud) -> list[str]:
     fields, notes = named.flattened(cloud.fields), []
     delimiter = {".csv": ",", ".tsv": "\t"}.get(suffix, " ")
     is_spaced = delimiter == " "
-    with records.open_text(path, "w") as stream:
+    with create_text(path) as stream:
         if suffix == ".pts":
             stream.write(f"{len(cloud.points)}\n")
             kept, colours = named.take(fields, "intensity"), named.take_colours(fields)

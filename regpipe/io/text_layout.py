@@ -1,30 +1,22 @@
-"""How a table of text is laid out: its separator, decimal mark, header and coordinate columns."""
+"""How a table of text is laid out: its separator, its decimal mark and its first row."""
 
 import csv
 import re
 import unicodedata
 from collections import Counter
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
+import numpy as np
+
 from regpipe.errors import InputError
-from regpipe.io.fields import plain_name
+from regpipe.io.columns import Columns, certain_axes, find_header, with_names
 
 MISSING = ("", "na", "n/a", "#n/a", "null", "none")
 
 _SAMPLE = 30  # lines from the start, and as many from further on
 _DELIMITERS = (";", "\t", "|", None, ",")  # None is any run of white space
-_UNITS = re.compile(r"\s*[(\[][^()\[\],;\t]*[)\]]")
-_HEIGHT = "z|elevation|elev|height|h|altitude|alt|rl|höhe|hoehe"
-_AXIS_NAMES = (  # in order of preference
-    [
-        f"(p|pos|position|points?|coords?|cartesian)?{axis}(coord.*|pos.*|[cm]?m|ft)?"
-        for axis in "xyz"
-    ],
-    [f"points{index}" for index in range(3)],  # ParaView
-    ["(x|e|east|easting|rechtswert)m?", "(y|n|north|northing|hochwert)m?", f"({_HEIGHT})m?"],
-    ["lon|long|lng|longitude", "lat|latitude", f"({_HEIGHT})m?"],
-)
 _NUMBERS = {
     mark: re.compile(
         rf"[-+]?(nan|inf|infinity|(([1-9]\d{{0,2}}([{group}'\u2019\s]\d{{3}})+|\d+)"
@@ -64,6 +56,12 @@ def _is_number(cell: str) -> bool:
     return any(_NUMBERS[mark].fullmatch(_plain_digits(cell)) for mark in ".,")
 
 
+def _value(cell: str) -> float:
+    """A cell's number, with either decimal mark; NaN for text."""
+    values = (number(cell, mark) for mark in ",.")
+    return min((value for value in values if value is not None), key=abs, default=np.nan)
+
+
 def _plain_digits(cell: str) -> str:
     return unicodedata.normalize("NFKC", cell).replace("\u2212", "-")
 
@@ -79,7 +77,7 @@ def join_quoted(lines: list[str]) -> list[str]:
     return lines
 
 
-def find_layout(lines: list[str]) -> Layout:
+def find_layout(lines: list[str], given: Columns | None, is_pts: bool) -> Layout:
     """The layout that the first lines of a file show."""
     filled = [index for index, line in enumerate(lines[:2000]) if line.strip(" \t\n,;")]
     spread = filled[:: len(filled) // _SAMPLE + 1]
@@ -100,14 +98,13 @@ def find_layout(lines: list[str]) -> Layout:
 
     first_row = next(filter(is_data, filled))
     titles = [lines[index] for index in filled if index < first_row]
-    names, axes, in_degrees = _find_header(titles, delimiter, table[0], numeric)
+    header = find_header(titles, partial(split, delimiter=delimiter), delimiter, table[0], numeric)
+    if given and (given.override or not header.axes):
+        header = with_names(header, given.names, len(usual))
+    names, axes, in_degrees = header
     if not axes:
-        axes = numeric[:3]
-        if len(numeric) > 3 and _starts_with_labels([row[axes[0] :] for row in table]):
-            raise InputError(
-                f"column {axes[0] + 1} looks like point numbers, and the order of the others is "
-                "not stated; add a first line that names the columns, such as: id x y z"
-            )
+        values = [[_value(cell) for cell in row] for row in table]
+        axes = certain_axes(header, np.array(values), table[0], delimiter, is_pts and bool(titles))
     decimal = _find_decimal([row[column] for row in table for column in axes])
     return Layout(delimiter, decimal, first_row, len(usual), axes, names, in_degrees)
 
@@ -141,51 +138,3 @@ def _find_decimal(cells: list[str]) -> str:
             "save the file without thousands separators, or with decimal points"
         )
     return "," if with_comma else "."
-
-
-def _starts_with_labels(table: list[list[str]]) -> bool:
-    """Whether the first column counts up, or holds distinct integers beside decimals."""
-    if len(table) < 3 or not all(row[0].isdecimal() for row in table):
-        return False
-    labels = [int(row[0]) for row in table]
-    beside_decimals = not all(row[1].lstrip("-").isdecimal() for row in table)
-    return len(set(labels)) == len(labels) and (beside_decimals or labels == sorted(labels))
-
-
-def _find_header(
-    titles: list[str], delimiter: str | None, row: list[str], numeric: list[int]
-) -> tuple[list[str], list[int], bool]:
-    """The columns' names, which of them are x, y and z, and whether those are degrees."""
-    width = max(column for column, cell in enumerate(row) if cell) + 1
-    unknown: list[str] = []
-    for line in reversed(titles):
-        line = line.lstrip(" #/%")
-        names = split(line if delimiter else _UNITS.sub("", line), delimiter)
-        if len(names) < 3:
-            names = re.split(r"[\s,;]+", _UNITS.sub("", line).strip())
-        axes, in_degrees = _find_axes(names)
-        if axes:
-            names = names[: len(row)] if delimiter else names
-            if width <= len(names) <= len(row) and max(axes) < len(row):
-                return (names + [""] * len(row))[: len(row)], axes, in_degrees
-            in_order = axes == list(range(axes[0], axes[0] + 3)) and (axes[0] == 0 or width == 3)
-            if delimiter is None and in_order:  # names with spaces in them, or words around x y z
-                return [], numeric[:3], in_degrees
-            raise InputError(f"its header does not fit its rows of {width} values: {line.strip()}")
-        if delimiter and not unknown and len(names) == len(row) and all(names[1:width]):
-            unknown = names
-    if unknown and (
-        len(numeric) > 3 or any(plain_name(name) in ("x", "y") for name in unknown[2:])
-    ):
-        raise InputError(f"has no columns named x, y and z, only: {', '.join(unknown)}")
-    return unknown, [], False
-
-
-def _find_axes(names: list[str]) -> tuple[list[int], bool]:
-    plain = [plain_name(_UNITS.sub("", name)) for name in names]
-    for patterns in _AXIS_NAMES:
-        found = [[i for i, name in enumerate(plain) if re.fullmatch(p, name)] for p in patterns]
-        if all(found):
-            axes = [min(columns, key=lambda column: len(plain[column])) for columns in found]
-            return axes, patterns is _AXIS_NAMES[-1]
-    return [], False
