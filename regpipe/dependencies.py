@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import ModuleType
 
-from regpipe.errors import DependencyError
+from regpipe.errors import DependencyError, is_out_of_memory
 
 OPEN3D_DEBIAN_PACKAGES = "libegl1 libgl1 libgomp1 libidn2-0 libudev1 libusb-1.0-0 libx11-6"
 
@@ -28,6 +28,8 @@ def import_open3d() -> ModuleType:
     except (ImportError, OSError) as error:
         if isinstance(error, ModuleNotFoundError):
             raise
+        if is_out_of_memory(error):
+            raise MemoryError("Open3D cannot load") from error
         raise DependencyError(
             f"Open3D cannot load ({error}). On Debian or Ubuntu, "
             f"run: sudo apt-get install {OPEN3D_DEBIAN_PACKAGES}"

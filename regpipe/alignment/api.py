@@ -10,7 +10,7 @@ from regpipe.alignment.inputs import find_scans, is_path
 from regpipe.alignment.procedure import align_scans
 from regpipe.alignment.result import Alignment
 from regpipe.api import pipeline_config
-from regpipe.errors import ConfigError, InputError
+from regpipe.errors import ConfigError, InputError, OutputError, is_out_of_space
 from regpipe.io.atomic import PathLike
 from regpipe.jobs.batch import Batch, Track, untracked
 from regpipe.jobs.cache import held
@@ -50,8 +50,17 @@ def align(
     if cluster and not cache:
         raise ConfigError("a cluster needs a cache folder that all its workers can see")
     settings = pipeline_config(**options)
-    with ExitStack() as stack:
-        folder = Path(cache or stack.enter_context(TemporaryDirectory(prefix="regpipe-")))
-        stack.callback(held.cache_clear)
-        pool = stack.enter_context(closing(_workers(settings, workers, cluster)))
-        return align_scans(sources, Batch(settings, folder, pool, track))
+
+    def run(cache: PathLike | None) -> Alignment:
+        with ExitStack() as stack:
+            folder = Path(cache or stack.enter_context(TemporaryDirectory(prefix="regpipe-")))
+            stack.callback(held.cache_clear)
+            pool = stack.enter_context(closing(_workers(settings, workers, cluster)))
+            return align_scans(sources, Batch(settings, folder, pool, track))
+
+    try:
+        return run(cache)
+    except OutputError as error:
+        if cluster or not cache or not is_out_of_space(error):
+            raise
+    return run(None)  # A cache only lets a later call resume.

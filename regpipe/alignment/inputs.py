@@ -9,9 +9,9 @@ from typing import Any
 
 from regpipe.datasets.logs import read_log
 from regpipe.errors import InputError
-from regpipe.io import read_cloud
+from regpipe.io import ledger
 from regpipe.io.fields import find
-from regpipe.io.formats import FORMATS, naming
+from regpipe.io.formats import FORMATS, naming, open_stream
 from regpipe.io.merged import INDEX_FIELD
 
 _GENERIC = {".txt", ".csv", ".tsv", ".bin", ".npy"}  # also the extensions of notes and lists
@@ -26,16 +26,18 @@ def _natural_order(path: Path) -> list[Any]:
     return [[int(part) if i % 2 else part for i, part in enumerate(parts)], path.name]
 
 
-def is_trajectory(path: Path) -> bool:
+def _is_trajectory(path: Path) -> bool:
     with suppress(InputError):
         return path.is_file() and {first == second for first, second in read_log(path)} == {True}
     return False
 
 
 def _is_earlier_output(file: Path) -> bool:
-    with suppress(InputError):
-        if is_trajectory(file.with_suffix(".log")):
-            return bool(find(read_cloud(file).fields, INDEX_FIELD))
+    if ledger.is_output_of(file, "align"):
+        return True
+    with suppress(InputError):  # A cloud that came with its trajectory may be in no ledger here.
+        if _is_trajectory(file.with_suffix(".log")):
+            return bool(find(next(open_stream(file).chunks()).fields, INDEX_FIELD))
     return False
 
 

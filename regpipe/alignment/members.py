@@ -12,7 +12,7 @@ from regpipe.alignment.inputs import is_path
 from regpipe.alignment.sketch import Sketch
 from regpipe.alignment.tasks import DescribeScan
 from regpipe.errors import InputError
-from regpipe.io import load_scan, write_points
+from regpipe.io import Table, load_scan, write_points
 from regpipe.jobs.batch import Batch
 from regpipe.jobs.tasks import Fragment, Record, Survey
 from regpipe.pipeline.scan import shared_voxel
@@ -37,8 +37,8 @@ class Member(NamedTuple):
 
 
 def _fragment(batch: Batch, source: Any, name: str) -> Fragment:
-    """Workers read files, so points in memory go to the cache."""
-    if is_path(source):
+    """Workers read files, so points in memory go to the cache, as do those of a `Table`."""
+    if is_path(source) and not isinstance(source, Table):
         return Fragment.of(Path(source))
     points = load_scan(source, name)
     path = batch.job.file(hashlib.sha256(points.data).hexdigest(), ".npy")
@@ -72,7 +72,7 @@ def describe(batch: Batch, surveyed: Surveyed, stage_seconds: Counter[str]) -> l
         for index, fragment in enumerate(surveyed.fragments)
         if surveyed.ratios[index] < _LARGEST_RATIO
     }
-    missing = [task for task in tasks.values() if not batch.job.file(task, ".npz").exists()]
+    missing = [task for task in tasks.values() if not batch.has_arrays(task)]
     computed, members = batch.compute("Describing", missing), []
     for index, task in tasks.items():
         record = _checked(computed.get(task) or batch.stored(task) or {}, task.fragment)

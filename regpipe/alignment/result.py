@@ -9,7 +9,7 @@ import numpy as np
 from regpipe.alignment.inputs import is_path
 from regpipe.datasets.logs import write_log
 from regpipe.errors import OutputError
-from regpipe.io import Cloud, check_destination, check_output, load_scan
+from regpipe.io import Cloud, check_destination, check_output, ledger, load_scan
 from regpipe.io.atomic import PathLike
 from regpipe.io.formats import format_of, open_stream, write_stream
 from regpipe.io.merged import Part, merge
@@ -104,7 +104,9 @@ class Alignment:
         """Write the merged cloud. Returns one-line notes on what it could not hold."""
         check_output(path, self._files())
         stream, notes = merge(self._parts(), format_of(path, OutputError).stations > 1)
-        return write_stream(path, stream) + notes
+        notes = write_stream(path, stream) + notes
+        ledger.record(path, "align", self._files())  # so that it is never taken for a scan
+        return notes
 
     def write_trajectory(self, path: PathLike) -> None:
         """A .log with the header `index index count` and the pose, for each placed scan."""

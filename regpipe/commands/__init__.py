@@ -11,20 +11,18 @@ from regpipe.commands.align import align
 from regpipe.commands.benchmark import benchmark
 from regpipe.commands.describe import describe
 from regpipe.commands.evaluate import evaluate
+from regpipe.commands.process import cleaning_up_on_sigterm, one_line_errors, surviving_stdout
 from regpipe.commands.register import register
 from regpipe.commands.shapes import classify, normals, segment
 from regpipe.commands.train import train_descriptor
 from regpipe.commands.train_shapes import train_classifier, train_normals, train_segmenter
 from regpipe.commands.transform import transform
-from regpipe.errors import RegpipeError
 
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
-        try:
+        with one_line_errors(), cleaning_up_on_sigterm(), surviving_stdout():
             return super().invoke(ctx)
-        except RegpipeError as error:
-            raise click.ClickException(str(error)) from error
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from regpipe.commands.options import pipeline_options
+from regpipe.commands.destinations import Outputs
+from regpipe.commands.options import COLUMNS, OVERWRITE, pipeline_options
+from regpipe.commands.reading import show_progress, with_columns
 from regpipe.commands.register import UNTRUSTED
 from regpipe.commands.startup import start_quickly
-from regpipe.errors import OutputError
 
 if TYPE_CHECKING:
     from regpipe.alignment.result import Alignment
@@ -46,20 +47,13 @@ def _write_report(path: Path, result: "Alignment") -> None:
     files = [Path(scan.source).absolute() for scan in result.scans]
     folder = os.path.commonpath([file.parent for file in files])
     scans = [
-        ReportScan(str(file.relative_to(folder)), load_scan(file), scan.transform, scan.reason)
+        ReportScan(
+            str(file.relative_to(folder)), load_scan(scan.source), scan.transform, scan.reason
+        )
         for file, scan in zip(files, result.scans, strict=True)
     ]
     edges = [ReportEdge(p.source, p.target, p.kept, p.overlap, p.confidence) for p in result.pairs]
     write_alignment_report(path, scans, edges, result.stage_seconds)
-
-
-def _trajectory_beside(output: Path) -> Path:
-    from regpipe.alignment.inputs import is_trajectory
-
-    path = output.parent / f"{output.stem}.log"
-    if os.path.lexists(path) and not is_trajectory(path):
-        raise OutputError(f"{path}: exists and is no trajectory; name another with --trajectory")
-    return path
 
 
 def _check_outputs(
@@ -108,6 +102,8 @@ def _run(scans: list[Path], cache: Path | None, workers: int | None, **options: 
     "--workers", type=click.IntRange(min=1), help="Local processes.  [default: --threads]"
 )
 @click.option("--cluster", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+@COLUMNS
+@OVERWRITE
 @pipeline_options
 def align(
     given: tuple[Path, ...],
@@ -115,6 +111,8 @@ def align(
     trajectory: Path | None,
     report: Path | None,
     as_json: bool,
+    columns: tuple[str, ...],
+    overwrite: bool,
     **options: Any,
 ) -> None:
     """Put unordered scans, or a folder of them, into the first scan's frame.
@@ -134,19 +132,25 @@ def align(
     scans, notes = find_scans(given)
     for note in notes:
         click.echo(note, err=True)
-    trajectory = trajectory or (output and _trajectory_beside(output))
+    trajectory = trajectory or (output and output.parent / f"{output.stem}.log")
     _check_outputs([*scans, *filter(None, [options["config"]])], output, trajectory, report)
+    outputs = Outputs("align", scans, overwrite)
+    outputs.check(output, trajectory, report)
 
-    result = _run(scans, **options)
+    result = _run(with_columns(scans, columns), **options)
+    show_progress()
     click.echo(json.dumps(result.to_json()) if as_json else _summary(result))
     if report:
         _write_report(report, result)
+        outputs.written(report)
     if len(result.placed) > 1 or result.complete:
-        for note in result.write_cloud(output) if output else []:
-            click.echo(f"{output}: {note}", err=True)
+        if output:
+            outputs.written(output, result.write_cloud(output))
         if trajectory:
             result.write_trajectory(trajectory)
+            outputs.written(trajectory)
     elif trajectory:
         click.echo("No cloud or poses written: no two scans could be joined.", err=True)
+        outputs.skipped(output, trajectory)
     if not result.complete:
         raise SystemExit(UNTRUSTED)

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from regpipe.commands.destinations import destinations
-from regpipe.commands.options import pipeline_options
+from regpipe.commands.destinations import Outputs, destinations
+from regpipe.commands.options import OVERWRITE, pipeline_options
 
 _PATH = click.Path(path_type=Path, readable=False)
 
@@ -29,9 +29,15 @@ _PATH = click.Path(path_type=Path, readable=False)
     help="Random points a scan.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print what was written as JSON.")
+@OVERWRITE
 @pipeline_options
 def describe(
-    files: tuple[Path, ...], output: Path, keypoints: int, as_json: bool, **options: Any
+    files: tuple[Path, ...],
+    output: Path,
+    keypoints: int,
+    as_json: bool,
+    overwrite: bool,
+    **options: Any,
 ) -> None:
     """Write each FILE's keypoints and descriptors to an .npz file.
 
@@ -59,12 +65,14 @@ def describe(
     # A first pass reads every file, so that a bad one is named before anything is written.
     sizes = [pipeline.prepare(read_fragment(file)).sizes for file in sources.values()]
     voxel = config.voxel_size or shared_voxel(sizes)
-    for path in sources:
+    for path, file in sources.items():
         check_destination(make_folder(path.parent) / path.name, files)
+        Outputs("describe", [file], overwrite).check(path)
     written = []
     for path, file in sources.items():
         features = pipeline.describe(read_fragment(file), keypoints, voxel)
         save_features(path, features, voxel, key)
+        Outputs("describe", [file], overwrite).written(path)
         count = len(features.keypoints)
         written.append(
             {"file": str(file), "output": str(path), "keypoints": count, "voxel_size": voxel}

@@ -1,4 +1,4 @@
-"""The options of every command that runs the pipeline."""
+"""The options that several commands share."""
 
 import os
 from collections.abc import Callable
@@ -17,6 +17,17 @@ def _bound_blas(context: click.Context, option: click.Parameter, threads: int | 
 
 DEVICE = click.option(
     "--device", type=click.Choice(["cpu", "cuda"]), help="Where the network runs.  [default: cpu]"
+)
+
+OVERWRITE = click.option(
+    "--overwrite", is_flag=True, help="Replace files that this command did not write itself."
+)
+
+COLUMNS = click.option(
+    "--columns",
+    metavar="[FILE=]NAMES",
+    multiple=True,
+    help="Name the columns of a text table or a .bin, such as id,y,x,z.",
 )
 
 _PIPELINE_OPTIONS = [

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from regpipe.commands.options import pipeline_options
+from regpipe.commands.destinations import Outputs
+from regpipe.commands.options import COLUMNS, OVERWRITE, pipeline_options
+from regpipe.commands.reading import show_progress, with_columns
 from regpipe.commands.startup import start_quickly
 
 if TYPE_CHECKING:
@@ -59,6 +61,8 @@ def _register_keeping_scans(
 @click.option("--init", type=_FILE, help="Refine the rough 4x4 in this file, in place of a search.")
 @click.option("--force", is_flag=True, help="Write the files even if the verdict is not aligned.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@COLUMNS
+@OVERWRITE
 @pipeline_options
 def register(
     source: Path,
@@ -69,6 +73,8 @@ def register(
     init: Path | None,
     force: bool,
     as_json: bool,
+    columns: tuple[str, ...],
+    overwrite: bool,
     **options: Any,
 ) -> None:
     """Find the rigid transform that maps SOURCE into TARGET's frame.
@@ -92,6 +98,10 @@ def register(
     written = [path.resolve() for path in (output, matrix, report) if path]
     if len(set(written)) < len(written):
         raise click.UsageError("Two of --output, --transform and --report name the same file.")
+    outputs = Outputs("register", [source, target], overwrite)
+    outputs.check(output, matrix, report)
+    source, target = with_columns([source, target], columns)
+    show_progress()
     start_quickly()
     from regpipe import api
 
@@ -104,16 +114,19 @@ def register(
     if trusted or force:
         if matrix:
             io.write_matrix(matrix, result.transform)
-        for note in io.write_moved(source, result.transform, output, target) if output else []:
-            click.echo(f"{output}: {note}", err=True)
+            outputs.written(matrix)
+        if output:
+            outputs.written(output, io.write_moved(source, result.transform, output, target))
     elif output or matrix:
         what = "Only the report is" if report else "Nothing"
         click.echo(
             f"{what} written: the verdict is {result.verdict}. --force overrides it.", err=True
         )
+        outputs.skipped(output, matrix)
     if report:
         from regpipe.report.pair import pair_names, write_report
 
         write_report(report, scans[0], scans[1], result, pair_names(source, target))
+        outputs.written(report)
     if not trusted:
         raise SystemExit(UNTRUSTED)

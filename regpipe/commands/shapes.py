@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
-from regpipe.commands.destinations import destinations
+from regpipe.commands.destinations import Outputs, destinations
 from regpipe.commands.evaluate import AXES
-from regpipe.commands.options import DEVICE
+from regpipe.commands.options import DEVICE, OVERWRITE
 from regpipe.errors import OutputError
 
 _PATH = click.Path(path_type=Path, readable=False)
@@ -64,7 +64,11 @@ def classify(
 
 
 def _write_each(
-    files: tuple[Path, ...], output: Path, as_json: bool, add_fields: Callable[[Any, str], dict]
+    files: tuple[Path, ...],
+    output: Path,
+    as_json: bool,
+    overwrite: bool,
+    add_fields: Callable[[Any, str], dict],
 ) -> None:
     """Copy each file, with the fields that `add_fields` sets. It returns what to report."""
     from regpipe.io import check_output, read_cloud, write_cloud
@@ -77,14 +81,15 @@ def _write_each(
         sources = {output: files[0]}
     else:
         raise OutputError(f"{output}: names one file; give a folder for several inputs")
-    for path in sources:
+    command = str(click.get_current_context().command.name)
+    for path, file in sources.items():
         check_output(make_folder(path.parent) / path.name, files)
+        Outputs(command, [file], overwrite).check(path)
     results = []
     for path, file in sources.items():
         cloud = read_cloud(file)
         found = add_fields(cloud, str(file))
-        for note in write_cloud(path, cloud):
-            click.echo(f"{path}: {note}", err=True)
+        Outputs(command, [file], overwrite).written(path, write_cloud(path, cloud))
         count = len(cloud.points)
         results.append({"file": str(file), "output": str(path), "points": count, **found})
         details = "".join(f", {key} {value}" for key, value in found.items())
@@ -100,6 +105,7 @@ def _write_each(
 @click.option("--category", help="What the shapes are.  [default: whichever fits each best]")
 @_UP
 @_JSON
+@OVERWRITE
 @DEVICE
 def segment(
     files: tuple[Path, ...],
@@ -108,6 +114,7 @@ def segment(
     category: str | None,
     up: Any,
     as_json: bool,
+    overwrite: bool,
     device: str | None,
 ) -> None:
     """Copy each FILE, with every point's part in the field `label`.
@@ -127,7 +134,7 @@ def segment(
         cloud.fields["label"] = parts.labels
         return {"category": parts.category}
 
-    _write_each(files, output, as_json, add_labels)
+    _write_each(files, output, as_json, overwrite, add_labels)
 
 
 @click.command()
@@ -136,9 +143,16 @@ def segment(
 @_output("normals")
 @_UP
 @_JSON
+@OVERWRITE
 @DEVICE
 def normals(
-    files: tuple[Path, ...], weights: Path, output: Path, up: Any, as_json: bool, device: str | None
+    files: tuple[Path, ...],
+    weights: Path,
+    output: Path,
+    up: Any,
+    as_json: bool,
+    overwrite: bool,
+    device: str | None,
 ) -> None:
     """Copy each FILE, with every point's normal in the fields `nx`, `ny` and `nz`.
 
@@ -156,4 +170,4 @@ def normals(
         cloud.fields.update(zip(NORMALS, estimator(cloud.points, up, name).T, strict=True))
         return {}
 
-    _write_each(files, output, as_json, add_normals)
+    _write_each(files, output, as_json, overwrite, add_normals)

@@ -4,6 +4,10 @@ from pathlib import Path
 
 import click
 
+from regpipe.commands.destinations import Outputs
+from regpipe.commands.options import COLUMNS, OVERWRITE
+from regpipe.commands.reading import show_progress, with_columns
+
 _FILE = click.Path(path_type=Path, readable=False)
 
 
@@ -16,7 +20,16 @@ _FILE = click.Path(path_type=Path, readable=False)
 @click.option(
     "--target", type=_FILE, help="LAS or E57 file whose reference system the output gets."
 )
-def transform(cloud: Path, matrix: Path, output: Path, target: Path | None) -> None:
+@COLUMNS
+@OVERWRITE
+def transform(
+    cloud: Path,
+    matrix: Path,
+    output: Path,
+    target: Path | None,
+    columns: tuple[str, ...],
+    overwrite: bool,
+) -> None:
     """Move CLOUD by the 4x4 transform in the text file MATRIX.
 
     Colours, intensity and other fields are kept, and normals are turned.
@@ -27,6 +40,9 @@ def transform(cloud: Path, matrix: Path, output: Path, target: Path | None) -> N
     """
     from regpipe import io
 
-    io.check_output(output, [cloud, matrix])
-    for note in io.write_moved(cloud, io.read_matrix(matrix), output, target):
-        click.echo(f"{output}: {note}", err=True)
+    (source,) = with_columns([cloud], columns)
+    outputs = Outputs("transform", [cloud], overwrite)
+    io.check_output(output, [cloud, matrix, *filter(None, [target])])
+    outputs.check(output)
+    show_progress()
+    outputs.written(output, io.write_moved(source, io.read_matrix(matrix), output, target))

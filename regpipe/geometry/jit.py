@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -12,9 +13,25 @@ Function = TypeVar("Function", bound=Callable[..., object])
 _FASTMATH = {"reassoc", "contract", "arcp", "nsz"}
 
 
+class _ExpendableCache(FunctionCache):
+    """Compiling again is always possible, so no state of the cache is an error."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # A damaged pickle can raise anything.
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):  # no room, or a damaged index that could not be replaced
+            super().save_overload(sig, data)
+
+
 def kernel(function: Function) -> Function:
     """Compile on first use and cache on disk. Kernels release the GIL, so threads run them."""
     compiled = numba.njit(nogil=True, fastmath=_FASTMATH, error_model="numpy")(function)
     with suppress(RuntimeError):  # Neither the package nor the home folder is writable.
-        compiled.enable_caching()
+        vars(compiled)["_cache"] = _ExpendableCache(function)  # as `enable_caching` does
     return cast(Function, compiled)

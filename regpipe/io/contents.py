@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from regpipe.io.cloud import Cloud, Fields
+from regpipe.io.crs import units
 from regpipe.io.fields import COLOURS, NORMALS, find
 from regpipe.io.surface import sample_surface, triangles
 
@@ -66,13 +67,4 @@ class Contents:
         """The name of the unit of x and y, such as "metre", if the file states one."""
         if self.cloud.format == ".e57":  # The standard allows no other.
             return "metre"
-        if self.cloud.crs is None:
-            return None
-        import pyproj
-
-        from regpipe.io.crs import as_wkt
-
-        try:
-            return pyproj.CRS(as_wkt(self.cloud.crs)).axis_info[0].unit_name
-        except (pyproj.exceptions.CRSError, IndexError):
-            return None
+        return None if self.cloud.crs is None else units(self.cloud.crs)[0]

@@ -60,8 +60,7 @@ def _in_unit(system: Any, code: int | None) -> Any:
 
     if not code or system.is_geographic or system.axis_info[0].unit_code == str(code):
         return system
-    units = pyproj.database.get_units_map("EPSG", "linear").values()
-    unit = {int(unit.code): unit for unit in units}[code]
+    unit = _lengths()[code]
     described = system.to_json_dict()
     described.pop("id", None)  # The code stands for the system in its own unit.
     described["name"] += f" ({unit.name})"
@@ -86,6 +85,24 @@ def _height_system(keys: dict[int, int], horizontal: Any) -> Any:
     if not unit or str(unit) == horizontal.axis_info[0].unit_code == _METRE:
         return None
     return _in_unit(pyproj.CRS(_UNKNOWN_HEIGHT), unit)
+
+
+def units(crs: Crs) -> tuple[str | None, str | None]:
+    """The names of the unit of x and y and the unit of z, as far as they are stated."""
+    import pyproj
+
+    with suppress(pyproj.exceptions.CRSError, IndexError):
+        axes = [axis.unit_name for axis in pyproj.CRS(as_wkt(crs)).axis_info]
+        return axes[0], axes[2] if len(axes) > 2 else None
+    keys, known = _values(crs.geo_keys), {code: unit.name for code, unit in _lengths().items()}
+    return known.get(keys.get(_UNIT_KEY, 0)), known.get(keys.get(_VERTICAL_UNIT_KEY, 0))
+
+
+def _lengths() -> dict[int, Any]:
+    """The units of length by their EPSG codes."""
+    import pyproj
+
+    return {int(u.code): u for u in pyproj.database.get_units_map("EPSG", "linear").values()}
 
 
 def needs_geo_keys(crs: Crs | None) -> bool:

@@ -21,6 +21,8 @@ class Unforeseen(Exception):
 
 
 class Draft:
+    _outline: Chunk
+
     def __init__(self, stream: Stream) -> None:
         self.stream, self.about = stream, stream.about
         self.has_gaps, seen = False, 0  # whether a row seen so far has no coordinates

@@ -120,7 +120,8 @@ def _write_scan(
     scan = fill(image, libe57.StructureNode(image), about)
     scans.append(scan)
 
-    corners, indices = [], {name: list[int]() for name in _INDICES if name in prototype}
+    corners: list[np.ndarray] = []
+    indices = {name: list[int]() for name in _INDICES if name in prototype}
     arrays, bound = buffers(image, list(prototype))
     writer = records.writer(bound)
     try:

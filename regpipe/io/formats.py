@@ -260,7 +260,7 @@ def _without_gaps(stream: Stream, gaps: list[int]) -> Stream:
         for chunk in stream.chunks():
             if not np.isfinite(chunk.points).all():
                 keep = np.isfinite(chunk.points).all(axis=1)
-                gaps[0] += np.count_nonzero(~keep)
+                gaps[0] += int(np.count_nonzero(~keep))
                 chunk = chunk.rows(keep)
             if len(chunk.points):
                 yield chunk

@@ -25,8 +25,9 @@ def watching(watcher: Watcher) -> Iterator[None]:
 def watched(chunks: Iterable[Chunk], title: str, count: int) -> Iterator[Chunk]:
     remaining = iter(chunks)
     if _watchers and count >= LARGE:
-        yield next(remaining)  # a look at the first chunk is no pass
+        yield (first := next(remaining))  # A look at the first chunk is no pass.
         with _watchers[-1](title, count) as advance:
+            advance(len(first.points))
             for chunk in remaining:
                 yield chunk
                 advance(len(chunk.points))

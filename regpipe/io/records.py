@@ -45,8 +45,8 @@ def is_single(dtype: np.dtype) -> bool:
 def check_room(stream: IO[bytes], dtype: np.dtype, count: int, is_ascii: bool) -> None:
     """Refuse a count of records that the rest of the file cannot hold."""
     find_axes(dtype)
-    left = bytes_left(stream)
-    check_count(count, (left + 1) // (2 * len(dtype)) if is_ascii else left // dtype.itemsize)
+    left, width = bytes_left(stream), len(dtype.names or ())
+    check_count(count, (left + 1) // (2 * width) if is_ascii else left // dtype.itemsize)
 
 
 def split(rows: np.ndarray, fields: bool) -> Chunk:

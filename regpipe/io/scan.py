@@ -10,6 +10,7 @@ import numpy as np
 
 from regpipe.errors import InputError
 from regpipe.io.cloud import Cloud, Fields, Lists, finite_rows
+from regpipe.io.columns import Table
 from regpipe.io.contents import Contents
 from regpipe.io.degrees import check_not_degrees
 from regpipe.io.fields import COLOURS, NORMALS
@@ -17,6 +18,7 @@ from regpipe.io.formats import naming, read_cloud
 from regpipe.io.surface import check_faces, sample_surface
 
 MIN_POINTS = 10
+MOST_POINTS = 6_000_000  # of a file; a larger one is thinned, so that it takes no more memory
 
 
 def load_scan(source: Any, name: str = "scan") -> np.ndarray:
@@ -28,16 +30,19 @@ def load_scan(source: Any, name: str = "scan") -> np.ndarray:
     return load_contents(source, name).points
 
 
-def _read_fields(path: Path | None) -> Fields:
-    return read_cloud(path).fields if path else {}
+def _read_fields(path: Path | Table | None) -> Fields:
+    return read_cloud(path, most=MOST_POINTS).fields if path else {}
 
 
 def load_contents(source: Any, name: str = "scan") -> Contents:
     """The points of `load_scan`, with all else that `source` knows."""
-    cloud, path = None, None
+    cloud = None
+    path: Path | Table | None = None
     if isinstance(source, str | os.PathLike):
-        cloud, name = read_cloud(source, fields=False), os.fspath(source)
+        cloud, name = read_cloud(source, fields=False, most=MOST_POINTS), os.fspath(source)
         path = Path(name).absolute()
+        if isinstance(source, Table):
+            path = Table(path, *source.columns)
     with naming(name):
         cloud = cloud or _from_object(source)
         check_not_degrees(cloud.points, cloud.crs)

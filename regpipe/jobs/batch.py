@@ -2,10 +2,13 @@
 
 import json
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
+from zipfile import BadZipFile, ZipFile
 
+from regpipe.errors import OutputError
 from regpipe.io import atomic_path
 from regpipe.io.folders import make_folder
 from regpipe.jobs.provenance import pipeline_key
@@ -33,9 +36,19 @@ class Batch:
 
     def stored(self, task: Task) -> Record | None:
         try:
-            return json.loads(self.job.file(task, ".json").read_bytes())
-        except (FileNotFoundError, ValueError):  # a power cut can leave an empty file
+            record = json.loads(self.job.file(task, ".json").read_bytes())
+        except (OSError, ValueError):  # a power cut can leave an empty file
             return None
+        return record if isinstance(record, dict) else None
+
+    def has_arrays(self, task: Task) -> bool:
+        """Whether the task's .npz is there and whole. A damaged one is removed."""
+        path = self.job.file(task, ".npz")
+        with suppress(OSError, ValueError, EOFError, BadZipFile), ZipFile(path) as arrays:
+            if arrays.testzip() is None:
+                return True
+        path.unlink(missing_ok=True)
+        return False
 
     def compute(self, title: str | None, tasks: Iterable[AnyTask]) -> dict[AnyTask, Record]:
         """Run each distinct task. Failures are not stored, so the next run tries them again."""
@@ -46,7 +59,8 @@ class Batch:
         for index, record in self.track(results, len(distinct), title) if title else results:
             records[distinct[index]] = record
             if "error" not in record:
-                with atomic_path(self.job.file(distinct[index], ".json")) as path:
+                file = self.job.file(distinct[index], ".json")
+                with suppress(OutputError), atomic_path(file) as path:  # It only saves time.
                     path.write_text(json.dumps(record))
         return records
 

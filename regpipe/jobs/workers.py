@@ -1,24 +1,37 @@
 """Where tasks run: in threads, in local processes, or on a Dask cluster."""
 
+import logging
 import multiprocessing
 import os
 import queue
 import signal
 import threading
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ProcessPoolExecutor, ThreadPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
 from functools import lru_cache
 from typing import Protocol
 
 from regpipe.dependencies import needs_extra
-from regpipe.errors import ConfigError, DependencyError, InputError, OutputError
+from regpipe.errors import (
+    OUT_OF_MEMORY,
+    ConfigError,
+    DependencyError,
+    InputError,
+    OutputError,
+    is_out_of_memory,
+)
 from regpipe.jobs.provenance import pipeline_key
 from regpipe.jobs.tasks import Job, Record, Task
 
 _DIED = {"error": "its worker died each time; it may have run out of memory"}
 _ATTEMPTS = 2
 _CONNECT_SECONDS = 15
+_POLL_SECONDS = 0.01
+_NOTICE_SECONDS, _ALONE_SECONDS = 3, 60  # without a worker, until a warning and until giving up
+_LOG = logging.getLogger(__name__)
 
 
 class Workers(Protocol):
@@ -36,6 +49,8 @@ def _attempt(job: Job, task: Task) -> Record:
     except InputError as error:
         return {"error": str(error)}
     except Exception as error:
+        if is_out_of_memory(error):
+            return {"error": OUT_OF_MEMORY}
         return {"error": " ".join(f"{type(error).__name__}: {error}".split())}
 
 
@@ -132,7 +147,7 @@ class DaskWorkers:
             self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(f"{address}: no Dask scheduler answers there ({error})") from error
-        self._address = address
+        self._address, self._has_worked = address, bool(self._client.nthreads())
 
     def run(self, job: Job, tasks: Sequence[Task]) -> Iterator[tuple[int, Record]]:
         import distributed
@@ -142,7 +157,10 @@ class DaskWorkers:
             self._client.submit(_attempt_remotely, job, task, pure=False, priority=-i): i
             for i, task in enumerate(tasks)
         }
-        for future in distributed.as_completed(futures, loop=self._client.loop):
+        finished = distributed.as_completed(futures, loop=self._client.loop)
+        for _ in futures:
+            self._wait_until(finished.has_ready)
+            future = next(finished)
             try:
                 yield futures[future], future.result()
             except distributed.KilledWorker:
@@ -151,6 +169,25 @@ class DaskWorkers:
                 raise InputError(
                     f"{self._address}: the scheduler was lost; run the command again to resume"
                 ) from error
+
+    def _wait_until(self, is_ready: Callable[[], bool]) -> None:
+        """Say when there is no worker. A cluster that never had one may still be starting."""
+        checked, alone = time.monotonic(), 0
+        while not is_ready():
+            time.sleep(_POLL_SECONDS)
+            if time.monotonic() < checked + 1 or self._client.status != "running":
+                continue
+            checked = time.monotonic()
+            with suppress(OSError):  # A lost scheduler cancels the tasks.
+                alone = 0 if self._client.nthreads() else alone + 1
+            if alone == _NOTICE_SECONDS:
+                _LOG.warning("%s: the scheduler has no worker; waiting for one", self._address)
+            if alone >= _ALONE_SECONDS and self._has_worked:
+                raise InputError(
+                    f"{self._address}: no worker is left; start one, "
+                    "and run the command again to resume"
+                )
+        self._has_worked = True
 
     def close(self) -> None:
         self._client.close()

@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 
 from regpipe.geometry.transforms import rigid
-from regpipe.io import Cloud, read_cloud, write_cloud
+from regpipe.io import Cloud, read_cloud
 from regpipe.io.cloud import Lists
 from regpipe.io.fields import take_colours
+from regpipe.io.formats import write_stream
 from regpipe.io.merged import Part, merge
+from regpipe.io.stream import Stream
 
 POINTS = np.random.default_rng(0).uniform(-1, 1, (4, 3))
 QUARTER_TURN = np.array([[0.0, -1, 0], [1, 0, 0], [0, 0, 1]])
@@ -13,7 +15,7 @@ ON_A_MAP = rigid(QUARTER_TURN, np.array([500_000.0, 5_400_000.0, 0]))
 
 
 def parts(*clouds):
-    return [Part(2 * i, f"scan{i}", cloud, ON_A_MAP) for i, cloud in enumerate(clouds)]
+    return [Part(2 * i, f"scan{i}", Stream.of(cloud), ON_A_MAP) for i, cloud in enumerate(clouds)]
 
 
 def cloud(faces=None, **values):
@@ -24,7 +26,8 @@ def cloud(faces=None, **values):
 def test_colours_on_different_scales_and_map_coordinates_survive(tmp_path, suffix):
     eight_bit = cloud(red=np.uint8(255), green=np.uint8(51), blue=np.uint8(0))
     merged, notes = merge(parts(eight_bit, cloud(r=1.0, g=0.2, b=0.0)), suffix == ".e57")
-    assert notes + write_cloud(tmp_path / f"merged{suffix}", merged) == []
+    notes += write_stream(tmp_path / f"merged{suffix}", merged)
+    assert [note[:27] for note in notes] == ["the coordinates are doubles"] * (suffix == ".ply")
     back = read_cloud(tmp_path / f"merged{suffix}")
     assert np.abs(back.points[4:] - ON_A_MAP[:3, 3] - POINTS @ QUARTER_TURN.T).max() < 1e-4
     colours = take_colours(back.fields)
@@ -36,6 +39,7 @@ def test_colours_on_different_scales_and_map_coordinates_survive(tmp_path, suffi
 def test_normals_turn_and_a_missing_field_is_zero_with_a_note():
     first = cloud(nx=1.0, ny=0.0, nz=0.0, intensity=7, scan_index=9)
     merged, notes = merge(parts(first, cloud(normal_x=1.0, normal_y=0.0, normal_z=0.0)))
+    merged = merged.collect()
     assert merged.fields["ny"].tolist() == [1] * 8
     assert merged.fields["intensity"].tolist() == [7] * 4 + [0] * 4
     assert merged.fields["scan_index_2"].tolist() == [9] * 4 + [0] * 4
@@ -44,7 +48,8 @@ def test_normals_turn_and_a_missing_field_is_zero_with_a_note():
 
 def test_faces_are_kept_only_if_every_scan_is_a_mesh():
     faces = Lists.from_rows(np.array([[0, 1, 2]], np.uint8))
-    assert merge(parts(cloud(faces), cloud(faces)))[0].faces.values.tolist() == [0, 1, 2, 4, 5, 6]
+    meshes, _ = merge(parts(cloud(faces), cloud(faces)))
+    assert meshes.about.faces.values.tolist() == [0, 1, 2, 4, 5, 6]
     mixed, notes = merge(parts(cloud(faces), cloud()))
-    assert mixed.faces is None
+    assert mixed.about.faces is None
     assert "faces" in notes[0]

@@ -30,7 +30,8 @@ def test_a_concave_face_is_sampled_evenly_and_only_inside(save, name):
 @pytest.mark.parametrize("suffix", [".ply", ".obj", ".off", ".stl"])
 def test_a_mesh_stays_a_mesh_at_map_coordinates(save, tmp_path, to_map, suffix):
     out = tmp_path / f"b{suffix}"
-    assert write_moved(save("a.off", SHAPES["plain.off"]), to_map, out) == []
+    notes = write_moved(save("a.off", SHAPES["plain.off"]), to_map, out)
+    assert [note[:27] for note in notes] == ["the coordinates are doubles"] * (suffix == ".ply")
     samples = transform_points(np.linalg.inv(to_map), load_scan(out))
     np.testing.assert_allclose(samples.mean(axis=0), [5 / 6, 5 / 6, 0], atol=0.005)
     assert np.abs(samples[:, 2]).max() < 1e-6

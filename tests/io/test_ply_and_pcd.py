@@ -6,7 +6,7 @@ import pytest
 from regpipe.dependencies import import_open3d
 from regpipe.errors import InputError
 from regpipe.geometry.transforms import transform_points
-from regpipe.io import read_cloud, read_points, write_moved
+from regpipe.io import read_cloud, read_points, write_cloud, write_moved
 
 SQUARE = [[0, 0, 0], [1.5, 0, 0], [1.5, 1.5, 0], [0, 1.5, 0.25]]
 FACES = [[0, 1, 2], [0, 1, 2, 3]]
@@ -33,7 +33,8 @@ def ply(encoding):
 def test_ply_keeps_its_other_elements(save, tmp_path, to_map, encoding):
     path = save("a.ply", ply(encoding))
     assert read_points(path).tolist() == SQUARE
-    assert write_moved(path, to_map, tmp_path / "b.ply") == ["left out: the camera element"]
+    lost, doubles = write_moved(path, to_map, tmp_path / "b.ply")
+    assert lost == "left out: the camera element" and "are doubles" in doubles
     moved = read_cloud(tmp_path / "b.ply")
     np.testing.assert_array_equal(moved.points, transform_points(to_map, np.array(SQUARE)))
     assert [face.tolist() for face in moved.faces.split()] == FACES
@@ -78,7 +79,7 @@ def test_files_from_open3d_whole_and_cut(tmp_path, cloud, suffix, options):
             read_points(path)
 
 
-def test_organised_pcd_keeps_its_grid_and_moves_its_viewpoint(save, tmp_path, to_map):
+def test_organised_pcd_keeps_its_grid_and_is_not_moved_twice(save, tmp_path, to_map):
     path = save(
         "a.pcd",
         "FIELDS X Y Z _ rgb _ histogram stamp\nSIZE 8 8 8 1 4 1 4 8\nTYPE F F F U F U F U\n"
@@ -86,9 +87,9 @@ def test_organised_pcd_keeps_its_grid_and_moves_its_viewpoint(save, tmp_path, to
         "1.5 2.5 3.5 0 4278256131 0 0.5 0.25 1700000000123456789\nnan nan nan 0 0 0 0 0 0\n",
     )
     assert read_points(path).tolist() == [[1.5, 2.5, 3.5]]
-    write_moved(path, to_map, tmp_path / "b.pcd")
+    assert "the viewpoint" in write_moved(path, to_map, tmp_path / "b.pcd")[-1]
     moved = read_cloud(tmp_path / "b.pcd")
-    assert moved.native == (1, 2) and np.isnan(moved.points[1]).all()
+    assert moved.native[:2] == (1, 2) and np.isnan(moved.points[1]).all()
     assert {name: values[0].tolist() for name, values in moved.fields.items()} == {
         "red": 1,
         "green": 2,
@@ -96,7 +97,9 @@ def test_organised_pcd_keeps_its_grid_and_moves_its_viewpoint(save, tmp_path, to
         "histogram": [0.5, 0.25],
         "stamp": 1700000000123456789,
     }
+    assert b"\nVIEWPOINT 0 0 0 1 0 0 0\n" in (tmp_path / "b.pcd").read_bytes()
+    write_cloud(tmp_path / "copy.pcd", read_cloud(path))
     view = np.array([[1, 0, 0, 1], [0, -1, 0, 2], [0, 0, -1, 3], [0, 0, 0, 1]])
-    np.testing.assert_allclose(moved.stations[0].pose, to_map @ view, atol=1e-9)
+    np.testing.assert_allclose(read_cloud(tmp_path / "copy.pcd").stations[0].pose, view, atol=1e-9)
     assert "stamp is rounded" in write_moved(path, to_map, tmp_path / "b.ply")[0]
     assert "1 points without coordinates" in write_moved(path, to_map, tmp_path / "b.las")[0]

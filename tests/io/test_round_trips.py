@@ -14,13 +14,14 @@ from regpipe.io import fields as named
 from regpipe.io.cloud import Lists
 from regpipe.io.formats import FORMATS
 
+WRITTEN = [suffix for suffix, kind in FORMATS.items() if kind.is_written]
 SEEDED = settings(derandomize=True, deadline=None, max_examples=20, database=None)
 POINTS = arrays(float, st.tuples(st.integers(1, 30), st.just(3)), elements=st.floats(-500, 500))
 ORIGINS = st.sampled_from([(0, 0, 0), (1.6e7, -4.5e6, 436)])
 TOLERANCES = {".las": 5.1e-4, ".laz": 5.1e-4, ".pcd": 1e-4, ".stl": 1e-4, ".bin": 1e-4}
 
 
-@pytest.mark.parametrize("suffix", FORMATS)
+@pytest.mark.parametrize("suffix", WRITTEN)
 @SEEDED
 @given(points=POINTS, origin=ORIGINS)
 def test_points_come_back(tmp_path_factory, suffix, points, origin):
@@ -45,7 +46,7 @@ def test_a_field_of_any_type_comes_back(tmp_path_factory, suffix, data, dtype):
     np.testing.assert_array_equal(read_cloud(path).fields["range"].astype(dtype), values)
 
 
-@pytest.mark.parametrize("suffix", [suffix for suffix in FORMATS if suffix != ".stl"])
+@pytest.mark.parametrize("suffix", [suffix for suffix in WRITTEN if suffix != ".stl"])
 def test_each_field_is_kept_or_named_in_a_note(tmp_path, cloud, suffix):
     notes = " ".join(write_cloud(tmp_path / f"a{suffix}", cloud))
     found = read_cloud(tmp_path / f"a{suffix}").fields
@@ -58,7 +59,7 @@ def test_each_field_is_kept_or_named_in_a_note(tmp_path, cloud, suffix):
             assert name in notes
 
 
-@pytest.mark.parametrize("suffix", FORMATS)
+@pytest.mark.parametrize("suffix", WRITTEN)
 def test_a_cut_file_is_refused_or_gives_its_first_points(tmp_path, cloud, suffix):
     cloud.points = cloud.points[:48]
     cloud.fields = {name: values[:48] for name, values in cloud.fields.items()}

@@ -10,7 +10,7 @@ from PIL import Image
 
 import regpipe
 from regpipe.commands import main
-from regpipe.io import write_points
+from regpipe.io import ledger, write_points
 from regpipe.report import check_report_path
 from regpipe.report.alignment import ReportEdge, ReportScan, write_alignment_report
 from regpipe.report.content import plain
@@ -31,7 +31,7 @@ def test_a_failure_gets_its_report_and_nothing_else(sample, tmp_path):
     write_points(tmp_path / "mm.ply", sample.source * 1000)
     files = "--report", tmp_path / "r.html", "-o", tmp_path / "out.ply"
     assert register(tmp_path / "mm.ply", sample.files[1], *files).exit_code == 3
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["mm.ply", "r.html"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == [ledger.NAME, "mm.ply", "r.html"]
     assert "different units" in (tmp_path / "r.html").read_text("utf-8")
 
 

@@ -1,0 +1,66 @@
+import errno
+import importlib
+import sys
+from contextlib import closing
+
+import numba
+import numpy as np
+import pytest
+
+import regpipe
+from regpipe.errors import InputError
+from regpipe.jobs import workers
+
+KERNEL = "from regpipe.geometry.jit import kernel\n@kernel\ndef double(x):\n    return 2 * x\n"
+
+
+@pytest.mark.parametrize("damaged", ["*.nbi", "*.nbc"])
+def test_a_damaged_kernel_cache_is_rebuilt(tmp_path, monkeypatch, damaged):
+    (tmp_path / "one_kernel.py").write_text(KERNEL)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+
+    def was_cached():
+        double = importlib.import_module("one_kernel").double
+        del sys.modules["one_kernel"]
+        assert double(4) == 8
+        return bool(double.stats.cache_hits)
+
+    assert not was_cached()
+    (file,) = tmp_path.rglob(damaged)
+    file.write_bytes(b"")
+    assert [was_cached(), was_cached()] == [False, True]
+
+
+def test_a_damaged_or_full_alignment_cache_changes_no_result(sample, tmp_path, monkeypatch):
+    expected = regpipe.align(sample.files, cache=tmp_path).transforms
+    first, second = tmp_path.glob("*/*.npz")
+    first.write_bytes(first.read_bytes()[:999] + b"torn" + first.read_bytes()[1003:])
+    second.write_bytes(b"")
+    for record in tmp_path.glob("*/*.json"):
+        record.write_text("[7]")
+    np.testing.assert_allclose(regpipe.align(sample.files, cache=tmp_path).transforms, expected)
+
+    def savez(path, _save=np.savez, **arrays):
+        if path.is_relative_to(tmp_path):
+            raise OSError(errno.ENOSPC, "No space left on device")
+        _save(path, **arrays)
+
+    monkeypatch.setattr(np, "savez", savez)
+    found = regpipe.align(sample.files, cache=tmp_path / "full").transforms
+    np.testing.assert_allclose(found, expected)
+
+
+def test_a_cluster_without_workers_says_so(monkeypatch, caplog):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr(workers, "_NOTICE_SECONDS", 1)
+    monkeypatch.setattr(workers, "_ALONE_SECONDS", 1)
+    options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
+    with (
+        distributed.LocalCluster(n_workers=1, processes=False, **options) as cluster,
+        closing(workers.DaskWorkers(cluster.scheduler_address)) as pool,
+    ):
+        cluster.sync(next(iter(cluster.workers.values())).close)
+        with pytest.raises(InputError, match="no worker is left"):
+            next(pool.run(None, [None]))
+    assert "has no worker" in caplog.text
