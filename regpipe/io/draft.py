@@ -14,6 +14,7 @@ from regpipe.io.cloud import Fields, finite_rows
 from regpipe.io.stream import Chunk, Stream
 
 _COLOUR_STEPS = (256, 257, 1 / 255)  # of 8-bit colours on other scales
+_ROWS = 6 + len(_COLOUR_STEPS)  # the most that `_telling_rows` finds
 
 
 class Unforeseen(Exception):
@@ -89,29 +90,29 @@ def _joined(first: Chunk, second: Chunk) -> Chunk:
 
 def _outline(chunk: Chunk) -> Chunk:
     """Each column's telling values. They need not come from the same rows."""
-    size = 4 + len(_COLOUR_STEPS)
     points = finite_rows(chunk.points)
-    corners = np.full((size, 3), np.nan)
+    corners = np.full((_ROWS, 3), np.nan)
     for axis, values in enumerate(points.T if len(points) else ()):
         worst_as_single = np.abs(values.astype(np.float32) - values).argmax()
-        corners[:, axis] = np.resize([values.min(), values.max(), values[worst_as_single]], size)
+        corners[:, axis] = np.resize([values.min(), values.max(), values[worst_as_single]], _ROWS)
     colours, fields = named.find(chunk.fields, *named.COLOURS), {}
     for name, values in chunk.fields.items():
         rows = np.array(_telling_rows(values, name in colours))
-        fields[name] = np.take_along_axis(values, rows[np.arange(size) % len(rows)], axis=0)
+        fields[name] = np.take_along_axis(values, rows[np.arange(_ROWS) % len(rows)], axis=0)
     return Chunk(corners, fields)
 
 
 def _telling_rows(values: np.ndarray, is_colour: bool) -> list[np.ndarray]:
-    """Where the extremes are, a NaN, and the values farthest from a whole number of steps."""
+    """Where the extremes are, what is not finite, and the values farthest from a whole number of steps."""
     if values.dtype.kind not in "iuf":
         return [np.zeros(values.shape[1:], int)]
-    rows = []
+    rows, lowest, highest = [], values, values
     if values.dtype.kind == "f":
-        missing = np.isnan(values)
-        if missing.any():
-            values = np.where(missing, np.nan_to_num(np.fmin.reduce(values)), values)
-        rows = [missing.argmax(0), named.off_grid(values, 1).argmax(0)]
+        if not (known := np.isfinite(values)).all():
+            kinds = np.isnan(values), values == np.inf, values == -np.inf
+            rows = [kind.argmax(0) for kind in kinds]
+            lowest, highest, values = (np.where(known, values, v) for v in (np.inf, -np.inf, 0))
+        rows.append(named.off_grid(values, 1).argmax(0))
     if is_colour and values.dtype != np.uint8:
         rows += [named.off_grid(values, step).argmax(0) for step in _COLOUR_STEPS]
-    return [values.argmin(0), values.argmax(0), *rows]
+    return [lowest.argmin(0), highest.argmax(0), *rows]

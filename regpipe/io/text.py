@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from regpipe.io import fields as named
 from regpipe.io import records
 from regpipe.io.cloud import Cloud, Crs, Fields
 from regpipe.io.columns import Columns
-from regpipe.io.decoding import create_text, open_text
+from regpipe.io.decoding import CODE_PAGES, create_text, open_text
 from regpipe.io.guards import MAX_POINTS, check_count, check_last_line
 from regpipe.io.text_layout import MISSING, Layout, find_layout, join_quoted, number, split
 
@@ -25,10 +25,16 @@ _TOTALS = re.compile(r'"?(grand total|totals?|sum|average|mean):?"?[,;\t]', re.I
 _TEXT = np.dtypes.StringDType()
 
 
+class _CodePage(NamedTuple):
+    """A copy of the table gets it too, so that its labels keep their bytes."""
+
+    name: str
+
+
 def read(path: Path, fields: bool, columns: Columns | None = None) -> Cloud:
     is_pts = path.suffix.lower() == ".pts"
     with open_text(path) as stream:
-        lines = join_quoted(_next_lines(stream))
+        lines, encoding = join_quoted(_next_lines(stream)), stream.encoding
         if any("\0" in line for line in lines[:20]):
             raise InputError("is not a text file, or is UTF-16 without a byte-order mark")
         layout = find_layout(lines, columns, is_pts)
@@ -54,6 +60,7 @@ def read(path: Path, fields: bool, columns: Columns | None = None) -> Cloud:
     check_count(sum(claims) * is_pts, len(cloud.points))
     joined = dict(zip(others, map(np.concatenate, zip(*cells, strict=True)), strict=True))
     cloud.fields = _named(joined, layout)
+    cloud.native = _CodePage(encoding) if encoding in CODE_PAGES else None
     return cloud
 
 
@@ -169,7 +176,8 @@ def write(path: Path, cloud: Cloud) -> list[str]:
     fields, notes = named.flattened(cloud.fields), []
     delimiter = {".csv": ",", ".tsv": "\t"}.get(suffix, " ")
     is_spaced = delimiter == " "
-    with create_text(path) as stream:
+    encoding = cloud.native.name if isinstance(cloud.native, _CodePage) else "utf-8"
+    with create_text(path, encoding) as stream:
         if suffix == ".pts":
             stream.write(f"{len(cloud.points)}\n")
             kept, colours = named.take(fields, "intensity"), named.take_colours(fields)

@@ -59,9 +59,9 @@ def test_given_names_replace_a_header_only_when_asked_and_name_the_fields(save, 
         Table(path, "x,y")
 
 
-@settings(derandomize=True, deadline=None, max_examples=40, database=None)
+@settings(derandomize=True, deadline=None, max_examples=80, database=None)
 @given(
-    label=st.sampled_from(["Höhe", "façade", "door"]),
+    label=st.sampled_from(["Höhe", "façade", "é", "door"]),
     encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
     count=st.integers(1, 40),
 )
@@ -72,6 +72,12 @@ def test_labels_are_decoded(tmp_path_factory, label, encoding, count):
     cloud = read_cloud(path)
     np.testing.assert_array_equal(cloud.points, SITE[:count])
     assert cloud.fields["label"].tolist() == [label] * count
+
+
+def test_labels_in_any_code_page_keep_their_bytes(save, tmp_path):
+    text = ("x,y,z,label\n" + table("{x},{y},{z},забор")).encode("cp1251")
+    write_cloud(tmp_path / "b.csv", read_cloud(save("a.csv", text)))
+    assert (tmp_path / "b.csv").read_bytes() == text
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])

@@ -22,7 +22,7 @@ def in_pieces(cloud, size):
     return Stream.of(cloud)._replace(chunks=lambda: iter(pieces))
 
 
-LATE_VALUES = st.sampled_from([0, 1, 0.2, 0.3, 255, 256, 257, 1000.5, 65535, -3, np.nan])
+LATE_VALUES = st.sampled_from([0, 1, 0.2, 0.3, 255, 256, 257, 1000.5, 65535, -3, np.nan, np.inf])
 
 
 @pytest.mark.parametrize("suffix", [".ply", ".las", ".e57"])

@@ -22,8 +22,8 @@ def test_a_damaged_kernel_cache_is_rebuilt(tmp_path, monkeypatch, damaged):
 
     def was_cached():
         double = importlib.import_module("one_kernel").double
-        del sys.modules["one_kernel"]
         assert double(4) == 8
+        del sys.modules["one_kernel"]
         return bool(double.stats.cache_hits)
 
     assert not was_cached()
