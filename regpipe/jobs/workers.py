@@ -30,7 +30,7 @@ _DIED = {"error": "its worker died each time; it may have run out of memory"}
 _ATTEMPTS = 2
 _CONNECT_SECONDS = 15
 _POLL_SECONDS = 0.01
-_NOTICE_SECONDS, _ALONE_SECONDS = 3, 60  # without a worker, until a warning and until giving up
+_NOTICE_SECONDS = 3  # without a worker
 _LOG = logging.getLogger(__name__)
 
 
@@ -147,7 +147,7 @@ class DaskWorkers:
             self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(f"{address}: no Dask scheduler answers there ({error})") from error
-        self._address, self._has_worked = address, bool(self._client.nthreads())
+        self._address = address
 
     def run(self, job: Job, tasks: Sequence[Task]) -> Iterator[tuple[int, Record]]:
         import distributed
@@ -171,7 +171,7 @@ class DaskWorkers:
                 ) from error
 
     def _wait_until(self, is_ready: Callable[[], bool]) -> None:
-        """Say when there is no worker. A cluster that never had one may still be starting."""
+        """Say when there is no worker, and wait on: a cluster's workers come and go."""
         checked, alone = time.monotonic(), 0
         while not is_ready():
             time.sleep(_POLL_SECONDS)
@@ -181,13 +181,10 @@ class DaskWorkers:
             with suppress(OSError):  # A lost scheduler cancels the tasks.
                 alone = 0 if self._client.nthreads() else alone + 1
             if alone == _NOTICE_SECONDS:
-                _LOG.warning("%s: the scheduler has no worker; waiting for one", self._address)
-            if alone >= _ALONE_SECONDS and self._has_worked:
-                raise InputError(
-                    f"{self._address}: no worker is left; start one, "
-                    "and run the command again to resume"
+                _LOG.warning(
+                    "%s: the scheduler has no worker. Start one, or press Ctrl-C and resume later",
+                    self._address,
                 )
-        self._has_worked = True
 
     def close(self) -> None:
         self._client.close()

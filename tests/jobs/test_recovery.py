@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 import regpipe
-from regpipe.errors import InputError
 from regpipe.jobs import workers
 
 KERNEL = "from regpipe.geometry.jit import kernel\n@kernel\ndef double(x):\n    return 2 * x\n"
@@ -51,16 +50,21 @@ def test_a_damaged_or_full_alignment_cache_changes_no_result(sample, tmp_path, m
     np.testing.assert_allclose(found, expected)
 
 
-def test_a_cluster_without_workers_says_so(monkeypatch, caplog):
+def test_a_cluster_without_workers_says_so_and_goes_on_when_one_joins(monkeypatch):
     distributed = pytest.importorskip("distributed")
     monkeypatch.setattr(workers, "_NOTICE_SECONDS", 1)
-    monkeypatch.setattr(workers, "_ALONE_SECONDS", 1)
     options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
     with (
-        distributed.LocalCluster(n_workers=1, processes=False, **options) as cluster,
+        distributed.LocalCluster(n_workers=0, processes=False, **options) as cluster,
         closing(workers.DaskWorkers(cluster.scheduler_address)) as pool,
     ):
-        cluster.sync(next(iter(cluster.workers.values())).close)
-        with pytest.raises(InputError, match="no worker is left"):
-            next(pool.run(None, [None]))
-    assert "has no worker" in caplog.text
+        said = []
+
+        def warning(message, *_):
+            said.append(message)
+            cluster.scale(1)
+
+        monkeypatch.setattr(workers._LOG, "warning", warning)
+        monkeypatch.setattr(workers, "_attempt_remotely", divmod)
+        assert list(pool.run(7, [2])) == [(0, (3, 1))]
+    assert len(said) == 1 and "has no worker" in said[0]
