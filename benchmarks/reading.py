@@ -2,7 +2,7 @@
 
     python benchmarks/reading.py FOLDER
 
-The files are generated into FOLDER (2 GB) on the first run and reused afterwards.
+The files are generated into FOLDER (200 MB) on the first run and reused afterwards.
 """
 
 import time
@@ -68,16 +68,16 @@ def with_laspy(path: Path) -> np.ndarray:
 
 
 def race(path: Path, count: int, *readers: Callable[[Path], np.ndarray]) -> list[float]:
-    """Each reader's best time in seconds, taking turns."""
+    """Each reader's best CPU time in seconds, taking turns."""
     with path.open("rb") as stream:  # into the page cache, or the first reader pays for the disk
         while stream.read(2**24):
             pass
     best, deadline = [np.inf] * len(readers), time.perf_counter() + SECONDS_A_FILE
     while time.perf_counter() < deadline:
         for index, read in enumerate(readers):
-            start = time.perf_counter()
+            start = time.process_time()
             found = len(read(path))
-            best[index] = min(best[index], time.perf_counter() - start)
+            best[index] = min(best[index], time.process_time() - start)
             if found != count:
                 raise click.ClickException(f"{path}: {read.__name__} gave {found:,} points")
     return best
@@ -85,7 +85,7 @@ def race(path: Path, count: int, *readers: Callable[[Path], np.ndarray]) -> list
 
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(path_type=Path))
-@click.option("--points", "counts", multiple=True, default=[100_000, 10_000_000])
+@click.option("--points", "counts", multiple=True, default=[100_000, 1_000_000])
 def main(folder: Path, counts: tuple[int, ...]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     print("| Format | Points | regpipe (ms) | Peer | Peer (ms) | Peer / regpipe |")

@@ -31,11 +31,19 @@ def cleaning_up_on_sigterm() -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    stops: list[SystemExit] = []
+
+    def stop(number: int, _: object) -> None:
+        stops.append(SystemExit(128 + number))
+        raise stops[0]
+
+    before = signal.signal(signal.SIGTERM, stop)
     try:
         yield
     finally:
         signal.signal(signal.SIGTERM, before)
+        if stops:  # A library's callback may have turned it into an error of its own.
+            raise stops[0]
 
 
 class _Stdout:
