@@ -103,7 +103,7 @@ def _outline(chunk: Chunk) -> Chunk:
 
 
 def _telling_rows(values: np.ndarray, is_colour: bool) -> list[np.ndarray]:
-    """Where the extremes are, what is not finite, and the values farthest from a whole number of steps."""
+    """The rows of the extremes, of what is not finite, and of the least round values."""
     if values.dtype.kind not in "iuf":
         return [np.zeros(values.shape[1:], int)]
     rows, lowest, highest = [], values, values
