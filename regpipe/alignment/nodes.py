@@ -12,7 +12,7 @@ from regpipe.alignment.inputs import is_path
 from regpipe.alignment.overlap import CoarseScan
 from regpipe.alignment.tasks import DescribeScan, SurveyScan
 from regpipe.errors import InputError
-from regpipe.io import load_scan, write_points
+from regpipe.io import Table, load_scan, write_points
 from regpipe.jobs.batch import Batch
 from regpipe.jobs.tasks import Fragment, Record
 from regpipe.pipeline.scan import shared_voxel
@@ -38,8 +38,8 @@ class Node(NamedTuple):
 
 
 def _fragment(batch: Batch, source: Any, name: str) -> Fragment:
-    """Workers read files, so points in memory go to the cache."""
-    if is_path(source):
+    """Workers read files, so points in memory go to the cache, as do those of a `Table`."""
+    if is_path(source) and not isinstance(source, Table):
         return Fragment.of(Path(source))
     points = load_scan(source, name)
     path = batch.job.file(hashlib.sha256(points.data).hexdigest(), ".npy")
@@ -76,7 +76,7 @@ def describe(batch: Batch, surveyed: Surveyed, stage_seconds: Counter[str]) -> l
         for index, fragment in enumerate(surveyed.fragments)
         if surveyed.ratios[index] < _LARGEST_RATIO and surveyed.originals[index] == index
     }
-    missing = [task for task in tasks.values() if not batch.job.file(task, ".npz").exists()]
+    missing = [task for task in tasks.values() if not batch.has_arrays(task)]
     computed, nodes = batch.compute("Describing", missing), []
     for index, task in tasks.items():
         record = _checked(computed.get(task) or batch.stored(task) or {}, task.fragment)

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from regpipe.errors import InputError
 from regpipe.io import fields as named
 from regpipe.io import records
 from regpipe.io.cloud import Cloud, Crs, Fields
+from regpipe.io.columns import Columns
+from regpipe.io.decoding import CODE_PAGES, create_text, open_text
 from regpipe.io.guards import MAX_POINTS, check_count, check_last_line
 from regpipe.io.text_layout import MISSING, Layout, find_layout, join_quoted, number, split
 
@@ -23,13 +25,19 @@ _TOTALS = re.compile(r'"?(grand total|totals?|sum|average|mean):?"?[,;\t]', re.I
 _TEXT = np.dtypes.StringDType()
 
 
-def read(path: Path, fields: bool) -> Cloud:
+class _CodePage(NamedTuple):
+    """A copy of the table gets it too, so that its labels keep their bytes."""
+
+    name: str
+
+
+def read(path: Path, fields: bool, columns: Columns | None = None) -> Cloud:
     is_pts = path.suffix.lower() == ".pts"
-    with records.open_text(path) as stream:
-        lines = join_quoted(_next_lines(stream))
+    with open_text(path) as stream:
+        lines, encoding = join_quoted(_next_lines(stream)), stream.encoding
         if any("\0" in line for line in lines[:20]):
-            raise InputError("is not a text file")
-        layout = find_layout(lines)
+            raise InputError("is not a text file, or is UTF-16 without a byte-order mark")
+        layout = find_layout(lines, columns, is_pts)
         check_last_line(path, partial(split, delimiter=layout.delimiter))
         # Each scan in a PTS starts with a line that holds its number of points.
         claims = [int(line) for line in lines[: layout.first_row] if line.strip().isdecimal()]
@@ -50,8 +58,9 @@ def read(path: Path, fields: bool) -> Cloud:
 
     cloud = Cloud(np.concatenate(points), crs=Crs(in_degrees=True) if layout.in_degrees else None)
     check_count(sum(claims) * is_pts, len(cloud.points))
-    columns = dict(zip(others, map(np.concatenate, zip(*cells, strict=True)), strict=True))
-    cloud.fields = _named(columns, layout)
+    joined = dict(zip(others, map(np.concatenate, zip(*cells, strict=True)), strict=True))
+    cloud.fields = _named(joined, layout)
+    cloud.native = _CodePage(encoding) if encoding in CODE_PAGES else None
     return cloud
 
 
@@ -73,7 +82,7 @@ def _parse_fast(lines: list[str], layout: Layout, others: list[int]) -> np.ndarr
     dtype = _row_dtype(layout, others)
     try:
         if layout.decimal == ".":
-            rows = records.parse_records(lines, dtype, layout.delimiter, '"')
+            rows = parse(lines, dtype)
         else:  # a point is a thousands separator here, and must not parse
             rows = parse("".join(lines).replace(".", "?").replace(",", ".").split("\n"), dtype)
             if others:
@@ -167,7 +176,8 @@ def write(path: Path, cloud: Cloud) -> list[str]:
     fields, notes = named.flattened(cloud.fields), []
     delimiter = {".csv": ",", ".tsv": "\t"}.get(suffix, " ")
     is_spaced = delimiter == " "
-    with records.open_text(path, "w") as stream:
+    encoding = cloud.native.name if isinstance(cloud.native, _CodePage) else "utf-8"
+    with create_text(path, encoding) as stream:
         if suffix == ".pts":
             stream.write(f"{len(cloud.points)}\n")
             kept, colours = named.take(fields, "intensity"), named.take_colours(fields)
