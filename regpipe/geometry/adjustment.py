@@ -6,12 +6,15 @@ import numpy as np
 
 from regpipe.geometry.contact import dot, plane_jacobians
 from regpipe.geometry.gaps import Gaps
+from regpipe.geometry.transforms import principal_axes
 
 _OUTLIER = 4.0  # standard deviations at which a gap weighs a quarter
 _CORE = 0.35  # the share of the gaps whose size sets the scale: the rest may have moved
 _CORE_DEVIATIONS = 0.454  # within which that share of a normal distribution lies
 _DAMPING = 1e-6  # holds still what nothing constrains
 _FLOOR = 1e-5  # voxels: an exact copy is not infinitely certain
+_MEDIAN_DEVIATIONS = 0.674
+_FAR_BETTER = 0.5  # of their size: the distortion of a sensor does not give a half so much
 _BLOCKS = 40  # patches whose errors count as independent
 
 
@@ -30,6 +33,7 @@ def _excess(gaps: np.ndarray, variances: np.ndarray) -> float:
 
 
 def _patch_sums(points: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The rows of `values`, summed over each of a few dozen patches of the points."""
     seeds = points[:: len(points) // _BLOCKS + 1]
     patches = np.argmin(dot(seeds, seeds) - 2 * points @ seeds.T, axis=1)
     return np.stack([np.bincount(patches, column, len(seeds)) for column in values.T], axis=1)
@@ -53,3 +57,25 @@ def adjust(measured: Gaps, slack: float, steps: int) -> Adjustment:
     pulls = _patch_sums(measured.points, weighted * gaps[:, None]) @ inverse
     correlation = float(np.einsum("bi,ij,bj->", pulls, system, pulls) / 6)
     return Adjustment(motion, pulls.T @ pulls + inverse, float(np.mean(kept < 0.25)), correlation)
+
+
+def stable_part(measured: Gaps) -> np.ndarray | None:
+    """The motion that closes most gaps, where a robust fit only splits the difference.
+
+    When part of a scene has moved a little, a tilt of the whole hides it. So each half is fitted
+    alone, and one that suits the majority far better than the whole does is kept.
+    """
+    rows = plane_jacobians(measured.points, measured.normals)
+    centre, axes = principal_axes(measured.points)
+    _, u, v = ((measured.points - centre) @ axes.T).T
+    ways = np.array([u, v, u + v, u - v, np.abs(u), np.abs(v), u * u + v * v])
+    halves = ways < np.median(ways, axis=1, keepdims=True)
+    halves = np.concatenate([halves, ~halves]).astype(float)
+    systems = (halves[:, None] * rows.T) @ rows
+    systems += _DAMPING * len(rows) * np.diag(np.repeat([np.mean(measured.points**2) + 1, 1.0], 3))
+    pulls = (halves * measured.gaps) @ rows
+    motions = np.linalg.solve(systems, pulls[..., None])[..., 0]
+    left = measured.gaps - np.r_[np.zeros((1, 6)), motions] @ rows.T
+    sizes = (np.median(np.abs(left), axis=1) / _MEDIAN_DEVIATIONS) ** 2
+    whole, *parts = (sizes - np.median(measured.variances) / 2).clip(0)
+    return motions[sizes[1:].argmin()] if min(parts) < _FAR_BETTER**2 * whole else None

@@ -10,6 +10,7 @@ from regpipe.geometry.normals import fit_planes
 from regpipe.geometry.voxels import scattered
 
 _NORMAL_RADIUS = 2.0
+_NO_RIM = 0.03  # the share of a closed surface that looks like a rim, at sharp edges
 _PARALLEL = 0.85  # cosine
 
 
@@ -35,6 +36,10 @@ class Surface:
     def is_sparse(self) -> bool:
         """Whether the points are too far apart to have normals, which are then zero."""
         return not self.normals.any()
+
+    @cached_property
+    def is_closed(self) -> bool:
+        return bool(self.rim.mean() < _NO_RIM)
 
     @cached_property
     def typical_roughness(self) -> float:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regpipe.geometry.adjustment import adjust
+from regpipe.geometry.adjustment import adjust, stable_part
 from regpipe.geometry.contact import contact, dot
 from regpipe.geometry.gaps import Gaps, cloud_gaps
 from regpipe.geometry.grid import nearest
@@ -34,8 +34,7 @@ class Fine(NamedTuple):
 
 def _mesh_gaps(cloud: View, solid: View, pose: np.ndarray, count: int) -> Gaps:
     """From real points of `cloud`, in its working frame, to the triangles of `solid`."""
-    assert cloud.frame and solid.frame and solid.contents and solid.contents.mesh
-    if cloud.contents is None:
+    if cloud.contents is None or cloud.frame is None:
         points = cloud.cloud.detail
     else:
         ratio = max(len(cloud.surface.points) // len(solid.surface.points), 1)
@@ -43,9 +42,7 @@ def _mesh_gaps(cloud: View, solid: View, pose: np.ndarray, count: int) -> Gaps:
         points = cloud.frame.to_working(cloud.contents.points[chosen])
     points = points[nearest(solid.surface.grid, transform_points(pose, points), 2.5) >= 0]
     points = points[scattered(len(points), count)]
-    moved = transform_points(pose, points)
-    closest, normals = solid.contents.mesh.closest(solid.frame.to_scan(moved))
-    steps = solid.frame.to_working(closest) - moved
+    steps, normals = solid.to_mesh(transform_points(pose, points))
     lengths = np.linalg.norm(steps, axis=1, keepdims=True)
     # Past an edge, the way to the mesh is no face's normal.
     normals = np.where(lengths > 1e-3, steps / lengths.clip(1e-3), normals)
@@ -120,9 +117,13 @@ def fit(source: View, target: View, pose: np.ndarray) -> Fine | None:
         step = adjust(measured, slack, _STEPS)
         before, pose = pose, pose @ screw(np.zeros(3), step.motion)
         moved, found = rms_distance(before, pose, sample), Fine(pose, step.covariance, step.changed)
-        slack = min(slack, moved)
+        slack = min(slack, 3 * moved)
         if moved < 3 * expected_error(step.covariance, sample):
-            if len(measured.gaps) < count / 2 or count >= _MOST or step.correlation > _NOISE_SHARE:
+            is_split = step.correlation > _NOISE_SHARE
+            if is_split and (motion := stable_part(measured)) is not None:
+                pose, slack = before @ screw(np.zeros(3), motion), 0.0
+                continue
+            if len(measured.gaps) < count / 2 or count >= _MOST or is_split:
                 break
             count *= _GROWTH
     return found

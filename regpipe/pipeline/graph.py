@@ -140,7 +140,7 @@ class Pipeline:
 
         if self.config.voxel_size:
             return too_fine(self.config.voxel_size, source, target) or found
-        return cause(source, target, fits) or found
+        return cause(source, target, found, fits) or found
 
     def assess(self, runner: Runner, source: Scan, target: Scan, prior: Prior) -> Candidate:
         """One pose, verified with every round's keypoints; refined first if it is rough."""

@@ -11,7 +11,6 @@ from regpipe.pipeline.describe import Features
 from regpipe.pipeline.downsample import Downsampled
 from regpipe.pipeline.frame import Frame, Prior
 
-_NO_RIM = 0.03  # the share of a closed surface that looks like a rim, at sharp edges
 _VOTE = 0.1  # what a unit of the patches' mean log odds counts in a viewpoint's score
 
 
@@ -33,11 +32,21 @@ class View:
     def is_mesh(self) -> bool:
         return self.contents is not None and self.contents.mesh is not None
 
+    def to_mesh(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The steps from points to the nearest of its triangles, and their normals."""
+        assert self.frame and self.contents and self.contents.mesh
+        closest, normals = self.contents.mesh.closest(self.frame.to_scan(points))
+        return self.frame.to_working(closest) - points, normals
+
+    @property
+    def is_solid(self) -> bool:
+        """Whether it is a closed mesh, so that nothing of the thing lies beyond it."""
+        return self.contents is not None and self.contents.is_solid
+
     @property
     def is_whole(self) -> bool:
-        """Whether it is all of a thing's surface, so that nothing of the thing lies beyond it."""
-        is_solid = self.contents is not None and self.contents.is_solid
-        return is_solid or bool(self.surface.rim.mean() < _NO_RIM)
+        """Whether it has a far side, which no one view shows."""
+        return self.is_solid or self.surface.is_closed
 
 
 def sides(features: Features, places: np.ndarray) -> np.ndarray:

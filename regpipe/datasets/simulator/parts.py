@@ -14,6 +14,22 @@ def random_part(site: Site) -> list[Step]:
     return site.pick((_plate, _bracket, _bracket, _block, _block, _housing, _flange, _shaft))(site)
 
 
+def cut_out(site: Site) -> list[Step]:
+    """A slab with a free outline, such as a gasket, a tool or a lid. Its top has little relief."""
+    thick, steps = site.draw(0.015, 0.12), []
+    for x in np.linspace(-0.3, 0.3, site.count(2, 5)):
+        height, spot = thick * site.pick((1, 1, site.draw(0.3, 1))), site.rng.normal(0, 0.07, 2)
+        centre = x + spot[0], spot[1], site.pick((0, site.draw(0, 0.01))) - height / 2
+        if site.chance(0.5):
+            steps.append(rod(centre, site.draw(0.15, 0.5), height))
+        else:
+            size = site.draw(0.3, 0.6), site.draw(0.06, 0.35), height
+            steps.append(Step(Solid(BOX, centre, size, (site.draw(-0.6, 0.6), 0, 0))))
+    for x, y in site.rng.uniform(-1, 1, (site.count(0, 3), 2)) * (0.4, 0.25):
+        steps.append(rod((x, y, 0), site.draw(0.05, 0.2), 1, cut=True))
+    return steps
+
+
 def symmetric_part(site: Site) -> tuple[list[Step], int]:
     """A part, and how many turns about z fit it. The first step is its plate, about the origin."""
     order, thick = site.pick((2, 2, 2, 3, 4, 4, 5, 6, 8)), site.draw(0.04, 0.25)

@@ -58,11 +58,15 @@ def attempts(first: Pair) -> Iterator[Attempt]:
     config, (source, target) = first.runner.config, first.scans
     last = len(config.rounds) - 1
     is_free = config.voxel_size is None and not first.prior.is_rough
-    yield Attempt(first, 0)
-    if is_free and target.voxel < _WORTH_IT**2 * source.finest_voxel:
-        yield Attempt(first.at(on_ladder(target.voxel)), 0)  # A few probed points on a surface.
+    # A model may have copies in a scene, which the fewest keypoints would not all find.
+    is_model = first.surfaces[0].is_closed or bool(source.contents and source.contents.is_solid)
+    is_sought = is_model and first.target.cells > 2 * first.source.cells
+    if not is_sought:
+        yield Attempt(first, 0)
     for number in range(1, last + 1):
         yield Attempt(first, number)
+        if number == 1 and is_free and target.voxel < _WORTH_IT**2 * source.finest_voxel:
+            yield Attempt(first.at(on_ladder(target.voxel)), 0)  # a few probed points on a surface
     if not is_free or config.effort == "low":
         return
     coarser = first.at(on_ladder(first.voxel * config.search.coarser))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from regpipe.pipeline.scan import LARGEST_RATIO, Scan
-from regpipe.pipeline.verdict.judge import MIRRORED, Judgement, failed
+from regpipe.pipeline.verdict.judge import MIRRORED, Judgement, failed, scaled
 
 _UNITS = {
     2.54: "centimetres and inches",
@@ -39,8 +39,12 @@ def too_fine(voxel: float, source: Scan, target: Scan) -> Judgement | None:
     )
 
 
-def cause(source: Scan, target: Scan, fits: Callable[[Scan], bool]) -> Judgement | None:
+def cause(
+    source: Scan, target: Scan, found: Judgement, fits: Callable[[Scan], bool]
+) -> Judgement | None:
     """`fits` says whether a changed source registers onto the target."""
+    if (scale := found.suspected_scale) and fits(_changed(source, np.full(3, scale))):
+        return scaled(scale)
     ratio = max(source.voxel, target.voxel) / min(source.voxel, target.voxel)
     is_larger = source.voxel > target.voxel
     for factor in sorted(_UNITS, key=lambda factor: abs(math.log(factor / ratio)))[:_UNITS_TRIED]:

@@ -8,7 +8,7 @@ import numpy as np
 from regpipe.pipeline.search.pair import Pair
 from regpipe.pipeline.search.pool import Hypothesis, Pool, chances
 from regpipe.pipeline.search.poses import moments, same
-from regpipe.pipeline.verdict.duel import Arena, Reading, refutes
+from regpipe.pipeline.verdict.duel import Arena, Reading, are_twins, refutes
 from regpipe.pipeline.verify import Candidate
 
 PLAUSIBLE = 0.6  # the chance that some pose of the pool is right
@@ -38,10 +38,9 @@ def _fits_cleanly(candidate: Candidate, overlap: float = _WIDE) -> bool:
     return candidate.conflict < _CLEAN and candidate.overlap > overlap
 
 
-def _contends(candidate: Candidate, best: Candidate) -> bool:
+def _is_likely(candidate: Candidate, best: Candidate) -> bool:
     """Odds tell right from wrong, but not one period from the next: a lead is not enough."""
-    is_likely = candidate.log_odds > min(best.log_odds - _BEHIND, _TRUSTED_ALONE)
-    return is_likely and candidate.overlap > _COMPARABLE * best.overlap
+    return candidate.log_odds > min(best.log_odds - _BEHIND, _TRUSTED_ALONE)
 
 
 def _dwarfs(candidate: Candidate, best: Candidate) -> bool:
@@ -88,21 +87,30 @@ def contest(pool: Pool, most: int = _MOST_RIVALS) -> Standing:
     referee = Referee(host(pool, top))
     if not _fits_cleanly(top.candidate) and chances(pool.ranked).sum() < PLAUSIBLE:
         return Standing(top, [], rest, referee)
+    # Overlaps and odds compare only at one voxel size.
+    likely = [each for each in rest if _is_likely(each.candidate, top.candidate)]
+    foreign = [each for each in likely if each.pair is not top.pair]
+    again = top.pair.refine_and_verify([each.pose_in(top.pair) for each in foreign])
+    here = {each: each.candidate for each in likely} | dict(zip(foreign, again, strict=True))
     larger = [e for e in rest if e.pair is top.pair and _dwarfs(e.candidate, top.candidate)][:1]
-    contenders = [e for e in rest if _contends(e.candidate, top.candidate) and e not in larger]
-    best, seen, rivals = top, [top], []
-    for each in contenders:
+    others, seen = [each for each in rest if each not in larger], [top]
+    best, rivals = top, list[Hypothesis]()
+    for each, candidate in here.items():
         if len(rivals) >= most:
             break
-        if referee.is_among(each, seen):
+        if each in larger or candidate.overlap < _COMPARABLE * top.candidate.overlap:
             continue
-        seen.append(each)
-        is_close = each.candidate.log_odds > top.candidate.log_odds - _BEHIND
-        if is_close and referee.refutes(each, best):
-            best, rivals = each, [rival for rival in rivals if not referee.refutes(each, rival)]
-        elif not referee.refutes(best, each):
-            rivals.append(each)
-    others = [each for each in rest if each not in contenders + larger]
+        if not referee.is_among(each, seen):
+            seen.append(each)
+            is_close = each.candidate.log_odds > top.candidate.log_odds - _BEHIND
+            if is_close and referee.refutes(each, best):
+                best, rivals = each, [one for one in rivals if not referee.refutes(each, one)]
+            elif not referee.refutes(best, each):
+                is_twin = are_twins(referee.read(best), referee.read(each))
+                if not (is_twin and _is_likely(candidate, top.candidate)):
+                    continue  # The odds decide.
+                rivals.append(each)
+        others.remove(each)
     return Standing(best, rivals + larger, others, referee)
 
 

@@ -9,86 +9,125 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regpipe.geometry.contact import contact, dot
-from regpipe.geometry.grid import nearest
+from regpipe.geometry.contact import Contact, contact, dot
+from regpipe.geometry.grid import build_grid, nearest
 from regpipe.geometry.transforms import transform_points
 from regpipe.geometry.voxels import scattered
-from regpipe.pipeline.downsample import DETAIL_SCALE
+from regpipe.pipeline.downsample import DETAIL_SCALE, Downsampled
 from regpipe.pipeline.view import View
 
+# Lengths are in voxels.
 _SAMPLE = 5000  # cells of each scan
-_REACH = 4.0  # voxels: further from a surface, a point may be on something that it never saw
+_REACH = 4.0  # further from a surface, a point may be on something that its scan never saw
+_MARGIN = 1.0  # by which a point must be nearer to a surface than to that surface's rim
+_SCENE = 1.5  # the ratio of areas from which a scan shows more than the thing that a model is of
+_BEHIND = 0.5  # a seen surface, from where on a model's far side is hidden
 _DEVIATIONS = 4.0  # median gaps within which a point fits: about three standard deviations
-_LEAST_TOLERANCE = 0.08  # voxels: a candidate's pose is no more exact
-_RATIO = 2.5  # by which the winner's places outnumber the loser's, which noise gives to both
-_LEAD = 6.0  # places, besides
+_LEAST_TOLERANCE = 0.06  # sharp edges and coarse points leave about this
+_RATIO = 2.0  # by which the winner's places outnumber the loser's, which noise gives to both
+_LEAD, _STRAYS = 3.0, 0.002  # places besides, and the share of all that sampling alone leaves off
+_UNLIKE = 0.025  # the share of the fitted places that each of two twins may win
 
 
 class Reading(NamedTuple):
-    """Each sampled point's gap to the other scan under one pose, in voxels."""
+    """How each sampled point lies to the other scan under one pose."""
 
     gaps: np.ndarray  # infinite where the other scan is out of reach
-    covered: np.ndarray  # whether the other scan goes on all around, so that a gap contradicts it
+    proven: np.ndarray  # the part of that which contradicts the other scan; NaN where it cannot
 
 
-class _Side(NamedTuple):
-    points: np.ndarray
-    other: View
+def _cloud_gaps(
+    cloud: Downsampled, points: np.ndarray, met: Contact
+) -> tuple[np.ndarray, np.ndarray]:
+    """The gaps, and what is left of them if a corner between the points explains all it can."""
+    real = nearest(cloud.detail_grid, DETAIL_SCALE * points, DETAIL_SCALE)
+    offsets = points - cloud.detail_grid.points[real] / DETAIL_SCALE
+    height = np.where(real >= 0, np.abs(dot(offsets, met.normals)), met.height)
+    aside = np.where(real >= 0, np.sqrt((dot(offsets, offsets) - height**2).clip(0)), met.aside)
+    # Points lie some way apart along a surface, which is no gap.
+    beyond = (aside - 1.5 * np.sqrt(len(cloud.surface.points) / len(cloud.detail))).clip(0)
+    gaps = np.where(met.near, np.hypot(height, beyond), np.inf)
+    return gaps, np.where(met.near, np.maximum(height - aside, beyond - 0.5), np.inf)
+
+
+class _Side:
+    """Some real points of one scan, to be laid on the other."""
+
+    def __init__(self, own: View, other: View) -> None:
+        ratio = len(own.surface.points) / len(other.surface.points)
+        cells = own.surface.points
+        cells = cells[scattered(len(cells), int(_SAMPLE * np.clip(ratio, 1, 4)))]
+        real = nearest(own.cloud.detail_grid, DETAIL_SCALE * cells, DETAIL_SCALE)
+        # Voxel means lie off a curved surface.
+        self._points = own.cloud.detail_grid.points[real[real >= 0]] / DETAIL_SCALE
+        self._other, self._rim = other, build_grid(other.surface.points[other.surface.rim])[0]
+        self._must_lie_on_it = other.is_solid and ratio < _SCENE
+        self._has_far_side = own.is_whole
+
+    def _is_covered(self, points: np.ndarray, gaps: np.ndarray, met: Contact) -> np.ndarray:
+        """Whether the other scan would have seen a surface there."""
+        covered = met.near.copy()
+        if len(self._rim.points):  # What is about as near to a rim may go on from there.
+            rims = nearest(self._rim, points[met.near], _REACH + _MARGIN)
+            to_rim = np.linalg.norm(points[met.near] - self._rim.points[rims], axis=1)
+            covered[met.near] = (rims < 0) | (to_rim > 1.15 * gaps[met.near] + _MARGIN)
+        if self._has_far_side:
+            there = self._other.surface.points[met.partners]
+            front = np.sign(dot(self._other.depths.viewpoint - there, met.normals))
+            covered &= front * dot(points - there, met.normals) > -_BEHIND
+        return covered
 
     def read(self, pose: np.ndarray) -> Reading:
-        points, cloud = transform_points(pose, self.points), self.other.cloud
-        met = contact(cloud.surface.grid, cloud.surface.normals, points, _REACH)
-        real = nearest(cloud.detail_grid, DETAIL_SCALE * points, DETAIL_SCALE)
-        offsets = points - cloud.detail_grid.points[real] / DETAIL_SCALE
-        height = np.where(real >= 0, np.abs(dot(offsets, met.normals)), met.height)
-        aside = np.sqrt((dot(offsets, offsets) - height**2).clip(0))
-        # Points lie some way apart along a surface, which is no gap.
-        spacing = 1.5 * np.sqrt(len(cloud.surface.points) / len(cloud.detail))
-        aside = np.where(real >= 0, aside - spacing, met.aside - 1).clip(0)
-        gaps = np.where(met.near, np.hypot(height, aside), np.inf)
-        return Reading(gaps, (met.near & ~cloud.surface.rim[met.partners]) | self.other.is_whole)
-
-
-def _real_points(view: View, count: int) -> np.ndarray:
-    """One a cell, since voxel means lie off a curved surface."""
-    cells = view.surface.points[scattered(len(view.surface.points), count)]
-    real = nearest(view.cloud.detail_grid, DETAIL_SCALE * cells, DETAIL_SCALE)
-    return view.cloud.detail_grid.points[real[real >= 0]] / DETAIL_SCALE
+        points, other = transform_points(pose, self._points), self._other
+        met = contact(other.surface.grid, other.surface.normals, points, _REACH)
+        if other.is_mesh:
+            gaps = proven = np.linalg.norm(other.to_mesh(points)[0], axis=1)
+        else:
+            gaps, proven = _cloud_gaps(other.cloud, points, met)
+        if not self._must_lie_on_it:
+            proven = np.where(self._is_covered(points, gaps, met), proven, np.nan)
+        return Reading(gaps, proven)
 
 
 class Arena:
-    """The source is the smaller scan."""
-
     def __init__(self, source: View, target: View) -> None:
-        ratio = min(len(target.surface.points) // len(source.surface.points), 4)
-        self._forth = _Side(_real_points(source, _SAMPLE), target)
-        self._back = _Side(_real_points(target, max(ratio, 1) * _SAMPLE), source)
-        self._is_sparse = source.surface.is_sparse
+        self._forth = _Side(source, target)
+        self._back = None if source.surface.is_sparse else _Side(target, source)
 
     def read(self, pose: np.ndarray) -> Reading:
         forth = self._forth.read(pose)
-        if self._is_sparse:
+        if self._back is None:
             return forth
-        return Reading(
-            *map(np.concatenate, zip(forth, self._back.read(np.linalg.inv(pose)), strict=True))
-        )
+        back = self._back.read(np.linalg.inv(pose))
+        return Reading(*map(np.concatenate, zip(forth, back, strict=True)))
 
 
-def _noise(reading: Reading) -> float:
-    gaps = reading.gaps[reading.covered & (reading.gaps < 1)]
-    return float(np.median(gaps)) if len(gaps) else 1.0
+def _tolerance(*readings: Reading) -> float:
+    """The looser pose's, since two scans' points may happen to coincide under the other."""
+    lying = [each.gaps[~np.isnan(each.proven) & (each.gaps < 1)] for each in readings]
+    noises = [float(np.median(gaps)) if len(gaps) else 1.0 for gaps in lying]
+    return max(_DEVIATIONS * min(max(noises), 2 * min(noises)), _LEAST_TOLERANCE)
 
 
 def places(first: Reading, second: Reading) -> tuple[float, float]:
     """For each pose: the points that it fits and the other contradicts, softly counted."""
-    tolerance = max(_DEVIATIONS * min(_noise(first), _noise(second)), _LEAST_TOLERANCE)
-    won = []
-    for own, other in ((first, second), (second, first)):
-        contested = (own.gaps < tolerance) & other.covered
-        won.append(float(np.sum((other.gaps[contested] / tolerance - 1.5).clip(0, 1))))
-    return won[0], won[1]
+    tolerance = _tolerance(first, second)
+    won, lost = (
+        float(np.nansum((other.proven[own.gaps < tolerance] / tolerance - 1.5).clip(0, 1)))
+        for own, other in ((first, second), (second, first))
+    )
+    return won, lost
+
+
+def _fitted(first: Reading, second: Reading) -> int:
+    return int(np.sum(first.gaps < _tolerance(first, second)))
 
 
 def refutes(first: Reading, second: Reading) -> bool:
     won, lost = places(first, second)
-    return won > _RATIO * lost + _LEAD
+    return won > _RATIO * lost + _LEAD + _STRAYS * _fitted(first, second)
+
+
+def are_twins(first: Reading, second: Reading) -> bool:
+    """Whether the poses fit the same places, and not each its own, as two guesses would."""
+    return bool(min(places(first, second)) < _UNLIKE * _fitted(first, second) + _LEAD)

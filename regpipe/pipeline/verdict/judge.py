@@ -10,7 +10,6 @@ from regpipe.pipeline.verify import VerifyConfig
 
 _SLIDES = 0.004  # stiffness below which the rivals of a pose are places along a slide
 _CONTRADICTED = 0.3  # conflict
-_WORTH_EXPLAINING = 0.05  # the chance of a right pose below which a scale would fit only noise
 _SECOND = 0.1  # the chance of other poses that makes a doubt an ambiguity
 
 
@@ -19,6 +18,7 @@ class Judgement(NamedTuple):
     reason: str
     confidence: float
     is_explained: bool = False  # whether the reason for a failure is its cause
+    suspected_scale: float | None = None  # of the source, where that would improve a poor fit
 
 
 def untrusted(reason: str) -> Judgement:
@@ -77,12 +77,9 @@ def _by_odds(standing: Standing, least_confidence: float) -> Judgement:
 
 def judge(pool: Pool, standing: Standing, config: VerifyConfig) -> Judgement:
     judgement = _by_odds(standing, config.confidence)
-    if standing.chances.sum() < _WORTH_EXPLAINING:
-        return judgement
     pair = standing.referee.pair
-    pose = standing.best.pose_in(pair)
+    pose, is_failed = standing.best.pose_in(pair), judgement.verdict is Verdict.FAILED
     if factor := scale_error(*pair.views, pose, config.scale_error):
-        return scaled(1 / factor if pool.first.is_turned else factor)
-    if judgement.verdict is not Verdict.FAILED and is_mirrored(*pair.views, pose):
-        return MIRRORED
-    return judgement
+        factor = 1 / factor if pool.first.is_turned else factor
+        return judgement._replace(suspected_scale=factor) if is_failed else scaled(factor)
+    return MIRRORED if not is_failed and is_mirrored(*pair.views, pose) else judgement

@@ -1,11 +1,13 @@
 """Whether a change of scale or a mirror fits better than any rigid motion."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from regpipe.geometry.contact import contact, dot, plane_jacobians
 from regpipe.geometry.icp import Icp
 from regpipe.geometry.motions import screw
-from regpipe.geometry.surface import Surface
+from regpipe.geometry.surface import Surface, telling
 from regpipe.geometry.transforms import flips, transform_points
 from regpipe.geometry.voxels import scattered
 from regpipe.pipeline.verdict.duel import Arena, refutes
@@ -14,10 +16,12 @@ from regpipe.pipeline.view import View
 _SAMPLE = 700
 _FEWEST = 30  # points in the overlap
 _REACH = 3.0  # voxels
-_TOLERANCES = (1.2, 1.0, 0.8, 0.6, 0.5, 0.4, 0.3, 0.3)  # voxels, of each step
+_TOLERANCES = (1.5, 1.5, 1.2, 1.0, 1.0, 0.8, 0.6, 0.5, 0.4, 0.3, 0.3)  # voxels, of each step
 _NO_SCALE = 0.004  # after two steps, a change that grows into no error
+_LINE = 0.003  # roughness below which a rim may be a LiDAR's ring, which grows with its sensor
 _DAMPING = 1e-3  # a corner of three planes has no scale, and must keep its own
-_BETTER = 1.1  # the ratio of fits that is no accident
+_BETTER, _BLUR_GAIN = 1.08, 6.0  # the ratio of fits that is no accident, and its rise with blur
+_MOST = 0.15  # of scale that descriptors bridge: beyond it the scan has shrunk into a corner
 _MIRRORS = np.r_[1 - 2 * np.eye(3), -np.ones((1, 3))]
 _MIRROR_SAMPLE = 200
 _AS_GOOD = 0.95  # the share of a pose's fit that its mirror image needs for a duel
@@ -29,21 +33,31 @@ def _residuals(
     """The points that have a like surface nearby, its normals, and their signed gaps to it."""
     met = contact(target.grid, target.normals, points, _REACH)
     is_alike = (np.abs(dot(normals, met.normals)) > 0.7) | ~normals.any(axis=1)
-    kept = met.near & (met.aside < 1.2) & is_alike
+    kept = (
+        met.near
+        & (met.aside < 1.2)
+        & is_alike
+        & (~target.rim | (target.roughness > _LINE))[met.partners]
+    )
     gaps = dot(target.points[met.partners] - points, met.normals)
     return points[kept], met.normals[kept], gaps[kept]
 
 
-def scale_fit(source: Surface, target: Surface, pose: np.ndarray) -> tuple[float, float]:
-    """The factor by which ICP would scale the source, and how many times better it then fits."""
-    chosen = scattered(len(source.points), _SAMPLE)
+class ScaleFit(NamedTuple):
+    factor: float = 1.0  # by which ICP would scale the source
+    gain: float = 1.0  # how many times better it then fits
+    blur: float = 0.0  # the misfit that remains, as a share of the overlap's radius
+
+
+def scale_fit(source: Surface, target: Surface, pose: np.ndarray) -> ScaleFit:
+    chosen = telling(source.normals, _SAMPLE)
     points, normals = transform_points(pose, source.points[chosen]), source.normals[chosen]
     normals, scale = normals @ pose[:3, :3].T, 1.0
     met, met_normals, before = _residuals(points, normals, target)
     gaps = before
     for number, tolerance in enumerate(_TOLERANCES):
         if len(gaps) < _FEWEST or (number == 2 and abs(scale - 1) < _NO_SCALE):
-            return 1.0, 1.0
+            return ScaleFit()
         weights = 1 / (1 + (gaps / tolerance) ** 2) ** 2
         centre = weights @ met / weights.sum()
         radius = np.sqrt(weights @ dot(met - centre, met - centre) / weights.sum()) + 1e-6
@@ -57,13 +71,15 @@ def scale_fit(source: Surface, target: Surface, pose: np.ndarray) -> tuple[float
         met, met_normals, gaps = _residuals(points, normals, target)
     noise = max(1.5 * np.median(np.abs(gaps)), 0.03) if len(gaps) else 1.0
     fits = [np.sum(1 / (1 + (each / noise) ** 2)) for each in (gaps, before)]
-    return float(scale), float(fits[0] / fits[1])
+    return ScaleFit(float(scale), float(fits[0] / fits[1]), float(noise / radius))
 
 
 def scale_error(source: View, target: View, pose: np.ndarray, allowed: float) -> float | None:
     """The factor that the source needs, where the scans show one beyond what is allowed."""
-    scale, gain = scale_fit(source.surface, target.surface, pose)
-    return scale if abs(np.log(scale)) > allowed and gain > _BETTER else None
+    factor, gain, blur = scale_fit(source.surface, target.surface, pose)
+    # A noisy sensor also distorts, and over a small overlap that looks like a scale.
+    is_shown = allowed + blur < abs(np.log(factor)) < _MOST and gain > _BETTER + _BLUR_GAIN * blur
+    return factor if is_shown else None
 
 
 def is_mirrored(source: View, target: View, pose: np.ndarray) -> bool:

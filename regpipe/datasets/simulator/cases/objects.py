@@ -15,7 +15,7 @@ from regpipe.datasets.simulator.close_range import (
     eye_above,
     scanner_flaws,
 )
-from regpipe.datasets.simulator.parts import block, random_part, rod, symmetric_part
+from regpipe.datasets.simulator.parts import block, cut_out, random_part, rod, symmetric_part
 from regpipe.datasets.simulator.solids import Site
 from regpipe.datasets.simulator.surfels import Shape, carved
 from regpipe.datasets.simulator.tabletops import random_shape
@@ -57,8 +57,18 @@ def part(site: Site) -> Draft | None:
 
 
 def noisy_part(site: Site) -> Draft | None:
-    shape, flaws = carved(random_part(site)), camera_flaws(site)
-    eye, error = eye_above(site, site.draw(2.5, 6)), math.hypot(flaws.noise, flaws.distortion)
+    return _by_camera(site, carved(random_part(site)), camera_flaws(site), 1.0)
+
+
+def flat_part(site: Site) -> Draft | None:
+    """Seen from about straight above, so that little but its outline holds the pose."""
+    flaws = camera_flaws(site, 0.012) if site.chance(0.7) else scanner_flaws(site)
+    return _by_camera(site, carved(cut_out(site)), flaws, site.draw(0.1, 0.6))
+
+
+def _by_camera(site: Site, shape: Shape, flaws: Flaws, slant: float) -> Draft | None:
+    eye = eye_above(site, site.draw(2.5, 6)) * (slant, slant, 1)
+    error = math.hypot(flaws.noise, flaws.distortion)
     whole, margin = model(site, shape), max(MARGIN, 2.5 * error)
     count = round(site.draw_scale(500, 10_000))
     seen = in_world(depth_view(shape, 0.006, eye, flaws, site.rng))[:count]

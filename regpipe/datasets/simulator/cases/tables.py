@@ -7,7 +7,13 @@ import numpy as np
 from regpipe.datasets.simulator.cases import checks
 from regpipe.datasets.simulator.cases.case import Draft, in_world
 from regpipe.datasets.simulator.cases.objects import MARGIN, TELLING, TOLERANCE, model
-from regpipe.datasets.simulator.close_range import depth_view, eye_above, scanner_flaws
+from regpipe.datasets.simulator.close_range import (
+    Flaws,
+    camera_flaws,
+    depth_view,
+    eye_above,
+    scanner_flaws,
+)
 from regpipe.datasets.simulator.solids import Site
 from regpipe.datasets.simulator.surfels import Shape
 from regpipe.datasets.simulator.tabletops import Placed, lay_out, random_shape, tabletop
@@ -41,20 +47,32 @@ def _recognisable(thing: Placed, whole: np.ndarray, scene: np.ndarray) -> bool:
     )
 
 
-def _model_in_scene(site: Site, copies: int, others: int) -> Draft | None:
+def _model_in_scene(
+    site: Site, copies: int, others: int, flaws: Flaws | None = None
+) -> Draft | None:
     shape, pitch = random_shape(site), site.draw(0.8 if copies == 1 else 1.05, 1.2)
     things = lay_out(site, [shape] * copies + [random_shape(site) for _ in range(others)], pitch)
     width = pitch * math.ceil(math.sqrt(len(things))) * site.draw(1.1, 1.5) * site.chance(0.85)
     eye = eye_above(site, site.draw(5, 8)) * (1, 1, site.draw(0.5, 1))  # Low, so that things hide.
-    scene = _view(site, tabletop(things, width, width, 1.5), site.draw(0.008, 0.014), eye)
+    table, spacing = tabletop(things, width, width, 1.5), site.draw(0.008, 0.014)
+    scene = _view(site, table, spacing, eye)
     whole = model(site, shape)
     if not all(_recognisable(thing, whole, scene) for thing in things[:copies]):
         return None
-    return Draft(whole, scene, 1.5 * TOLERANCE, [pose for _, pose in things[:copies]], metres=False)
+    if flaws:
+        scene = in_world(depth_view(table, spacing, eye, flaws, site.rng))
+    error = 2 * math.hypot(flaws.noise, flaws.distortion) if flaws else 0
+    return Draft(
+        whole, scene, 1.5 * TOLERANCE + error, [pose for _, pose in things[:copies]], metres=False
+    )
 
 
 def clutter(site: Site) -> Draft | None:
     return _model_in_scene(site, 1, site.count(2, 8))
+
+
+def noisy_clutter(site: Site) -> Draft | None:
+    return _model_in_scene(site, 1, site.count(3, 8), camera_flaws(site, 0.025))
 
 
 def copies(site: Site) -> Draft | None:
