@@ -15,6 +15,8 @@ _DAMPING = 1e-6  # holds still what nothing constrains
 _FLOOR = 1e-5  # voxels: an exact copy is not infinitely certain
 _MEDIAN_DEVIATIONS = 0.674
 _FAR_BETTER = 0.5  # of their size: the distortion of a sensor does not give a half so much
+_PATCH_PLACES = 8
+_STAYED = 1.8  # standard deviations within which a patch's gaps lie, as an RMS
 _BLOCKS = 40  # patches whose errors count as independent
 
 
@@ -32,10 +34,13 @@ def _excess(gaps: np.ndarray, variances: np.ndarray) -> float:
     return max(float(np.partition(needed, rank := int(_CORE * len(needed)))[rank]), _FLOOR**2)
 
 
+def _patches(points: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    return np.argmin(dot(seeds, seeds) - 2 * points @ seeds.T, axis=1)
+
+
 def _patch_sums(points: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The rows of `values`, summed over each of a few dozen patches of the points."""
     seeds = points[:: len(points) // _BLOCKS + 1]
-    patches = np.argmin(dot(seeds, seeds) - 2 * points @ seeds.T, axis=1)
+    patches = _patches(points, seeds)
     return np.stack([np.bincount(patches, column, len(seeds)) for column in values.T], axis=1)
 
 
@@ -59,7 +64,17 @@ def adjust(measured: Gaps, slack: float, steps: int) -> Adjustment:
     return Adjustment(motion, pulls.T @ pulls + inverse, float(np.mean(kept < 0.25)), correlation)
 
 
-def stable_part(measured: Gaps) -> np.ndarray | None:
+class Stable(NamedTuple):
+    motion: np.ndarray
+    seeds: np.ndarray  # (K, 3): of small patches
+    stayed: np.ndarray  # (K,) bool
+
+    def of(self, measured: Gaps) -> Gaps:
+        kept = self.stayed[_patches(measured.points, self.seeds)]
+        return Gaps._make(column[kept] for column in measured)
+
+
+def stable_part(measured: Gaps) -> Stable | None:
     """The motion that closes most gaps, where a robust fit only splits the difference.
 
     When part of a scene has moved a little, a tilt of the whole hides it. So each half is fitted
@@ -78,4 +93,11 @@ def stable_part(measured: Gaps) -> np.ndarray | None:
     left = measured.gaps - np.r_[np.zeros((1, 6)), motions] @ rows.T
     sizes = (np.median(np.abs(left), axis=1) / _MEDIAN_DEVIATIONS) ** 2
     whole, *parts = (sizes - np.median(measured.variances) / 2).clip(0)
-    return motions[sizes[1:].argmin()] if min(parts) < _FAR_BETTER**2 * whole else None
+    if min(parts) >= _FAR_BETTER**2 * whole:
+        return None
+    best, seeds = sizes[1:].argmin(), measured.points[::_PATCH_PLACES]
+    patches, squares = _patches(measured.points, seeds), left[1 + best] ** 2
+    means = np.bincount(patches, squares, len(seeds)) / np.bincount(patches, None, len(seeds)).clip(
+        1
+    )
+    return Stable(motions[best], seeds, means < _STAYED**2 * sizes[1 + best])

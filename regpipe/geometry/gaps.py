@@ -133,8 +133,10 @@ def cloud_gaps(
 ) -> Gaps:
     """At those of `places` where both clouds hold a plane. `normals` are of the wider surface."""
     rows, work = np.zeros((len(places), 9)), np.empty((3, 5, 3))
-    arrays = (np.ascontiguousarray(array, np.float64) for array in (pose, places, normals))
-    _measure(moving, fixed, *arrays, float(radius), np.empty(4096, np.int32), work, rows)
+    pose, places, normals = (np.ascontiguousarray(a, np.float64) for a in (pose, places, normals))
+    _measure(
+        moving, fixed, pose, places, normals, float(radius), np.empty(4096, np.int32), work, rows
+    )
     rows = rows[rows[:, 8] > 0]
     # A few points can be flat by chance, so each ball's thickness leans on the typical one.
     thickness = (rows[:, 7] + np.median(rows[:, 7])) / 2 if len(rows) else rows[:, 7]

@@ -108,22 +108,25 @@ def expected_error(covariance: np.ndarray, points: np.ndarray) -> float:
 
 def fit(source: View, target: View, pose: np.ndarray) -> Fine | None:
     """A few places until the pose stands still, and then more for as long as that can help."""
-    count, slack, found = _FEW, _SLACK, None
+    count, slack, found, stable = _FEW, _SLACK, None, None
     sample = source.surface.points[scattered(len(source.surface.points), 64)]
     for _ in range(_PASSES):
-        measured = gaps(source, target, pose, count)
+        every = gaps(source, target, pose, count)
+        measured = stable.of(every) if stable else every
         if len(measured.gaps) < _FEWEST:
             break
         step = adjust(measured, slack, _STEPS)
         before, pose = pose, pose @ screw(np.zeros(3), step.motion)
-        moved, found = rms_distance(before, pose, sample), Fine(pose, step.covariance, step.changed)
+        changed = 1 - (1 - step.changed) * len(measured.gaps) / len(every.gaps)
+        moved, found = rms_distance(before, pose, sample), Fine(pose, step.covariance, changed)
         slack = min(slack, 3 * moved)
-        if moved < 3 * expected_error(step.covariance, sample):
-            is_split = step.correlation > _NOISE_SHARE
-            if is_split and (motion := stable_part(measured)) is not None:
-                pose, slack = before @ screw(np.zeros(3), motion), 0.0
-                continue
-            if len(measured.gaps) < count / 2 or count >= _MOST or is_split:
-                break
+        if moved > 3 * expected_error(step.covariance, sample):
+            continue
+        is_correlated = step.correlation > _NOISE_SHARE
+        if is_correlated and not stable and (stable := stable_part(measured)):
+            pose, slack = before @ screw(np.zeros(3), stable.motion), 0.0
+        elif is_correlated or len(every.gaps) < count / 2 or count >= _MOST:
+            break
+        else:
             count *= _GROWTH
     return found

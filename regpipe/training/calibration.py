@@ -1,164 +1,83 @@
-"""Fit the verify stage's network, and calibrate it on held-out rooms.
+"""Refit every number that turns evidence into odds, for one descriptor."""
 
-    python -m regpipe.training.calibration FOLDER
-
-FOLDER holds `train` and `val`. This rewrites `regpipe/pipeline/calibration.json`.
-"""
-
-import itertools
 import json
-from collections.abc import Iterable
+import multiprocessing
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import click
-import numpy as np
-import torch
-from rich.progress import track
 
 from regpipe.datasets.releases import find_scenes
-from regpipe.datasets.simulated import HELD_OUT_SEED, simulated_scene
-from regpipe.evaluation.validation import Trial, trials
-from regpipe.geometry.transforms import invert, rms_distance
+from regpipe.datasets.scenes import Scene
+from regpipe.datasets.simulator import CASE_KINDS
+from regpipe.evaluation.cases import labelled
 from regpipe.io import atomic_path
-from regpipe.pipeline import verify
+from regpipe.jobs.batch import Track, untracked
+from regpipe.models.calibration import Part, stored_form
+from regpipe.models.weights import load_weights, save_weights
+from regpipe.pipeline.config import PipelineConfig
+from regpipe.pipeline.describe import DescribeConfig
 from regpipe.pipeline.graph import Pipeline
-from regpipe.pipeline.search.poses import SAME_POSE, distinct
-from regpipe.pipeline.verdict import evidence
+from regpipe.training.joins import fit_joins
+from regpipe.training.verdict import Choice, fit_network, record
 
-FORMAT_VERSION = 1
-_HIDDEN = 12
-_DOUBT = 1.5  # taken off the log odds while recording, so that later rounds are seen too
-_MIX = {"listed": 0.25, "narrow": 0.55, "unrelated": 0.2}
-
-
-class Choice(NamedTuple):
-    """One round's distinct candidates."""
-
-    inputs: np.ndarray  # (K, F)
-    right: np.ndarray  # (K,) bool
+# In these a wrong pose fits all but exactly. The duel and the scale's check tell it from the right
+# one; a network that tried to would learn to doubt every good fit.
+_LEFT_OUT = ("near-symmetric-part", "repeat-with-landmark", "slide", "scale-error")
+_HARD = ("flat-part", "noisy-clutter", "forest-air", "moved-object")  # drawn twice as often
+_SIMULATED = (*(kind for kind in CASE_KINDS if kind not in _LEFT_OUT), *_HARD)
+_REAL = ("listed",) * 4 + ("narrow",) * 10 + ("apart",) * 2  # from each group of rooms
+_FIRST_SEED = 10**6  # tests and measurements use seeds below it
+_PLAIN_SHARE = 0.15  # of the rounds, for FPFH
 
 
-def record(trial: Trial, config: dict[str, Any]) -> list[Choice]:
-    """Run the search, and keep what the verify stage saw in each round."""
-    seen: dict[int, list[tuple[verify.Candidate, np.ndarray]]] = {}
-    views: list[Any] = []
-
-    def recording(source: Any, target: Any, matches: Any, poses: Any, _: Any) -> Any:
-        found = evidence.gather(source, target, matches, poses)
-        inputs = verify.network_inputs(found)
-        odds = verify.log_odds(inputs, verify.network_for(matches))
-        candidates = verify.candidates(poses, found, odds - _DOUBT)
-        seen.setdefault(len(source.features.keypoints), []).extend(
-            zip(candidates, inputs, strict=True)
-        )
-        views[:] = source, target
-        return candidates
-
-    pipeline = Pipeline(config, verify=recording)
-    scans = [pipeline.prepare(points) for points in (trial.source, trial.target)]
-    pipeline.register(scans[0], scans[1])
-
-    def is_right(pose: np.ndarray) -> bool:
-        if trial.transform is None:
-            return False
-        found = views[0].frame.transform(pose, views[1].frame)
-        found = found if views[0].frame.origin is scans[0].middle else invert(found)
-        return rms_distance(found, trial.transform, trial.shared) < SAME_POSE * views[0].frame.voxel
-
-    choices = []
-    for rows in seen.values():
-        rows.sort(key=lambda row: -row[0].log_odds)
-        kept = distinct([row[0].pose for row in rows], views[0].surface)
-        right = [is_right(rows[i][0].pose) for i in kept]
-        choices.append(Choice(np.array([rows[i][1] for i in kept]), np.array(right)))
-    return choices
+def _rooms(data: Path | None) -> list[list[Scene]]:
+    """Held-out rooms count as much as all others, since the descriptor has not seen them."""
+    if data is None:
+        return []
+    parts = [data / name for name in ("train", "val") if (data / name).is_dir()]
+    return [find_scenes(folder) for folder in parts or [data]]
 
 
-def _minimise(parameters: list[torch.Tensor], loss: Any) -> None:
-    optimiser = torch.optim.LBFGS(parameters, max_iter=200, line_search_fn="strong_wolfe")
-
-    def step() -> torch.Tensor:
-        optimiser.zero_grad()
-        value = loss()
-        value.backward()
-        return value
-
-    optimiser.step(step)
+def _record_round(config: PipelineConfig, data: Path | None, number: int) -> list[list[Choice]]:
+    """One search of each kind. Two rounds in three stop early, as most real searches do."""
+    draws = [(kind, list[Scene]()) for kind in _SIMULATED]
+    for rooms in _rooms(data):
+        draws += [(kind, rooms) for kind in _REAL if kind != "apart" or len(rooms) > 1]
+    pipeline, first = Pipeline(config), _FIRST_SEED + number * len(draws)
+    cases = (labelled(kind, first + i, rooms) for i, (kind, rooms) in enumerate(draws))
+    return [record(pipeline, case, fewest=1 if number % 3 else 2) for case in cases]
 
 
-def _cross_entropy(odds: torch.Tensor, choices: list[Choice]) -> torch.Tensor:
-    """Of picking a right candidate in each round, or "none" where there is none."""
-    rounds = torch.tensor([len(choice.right) for choice in choices])
-    owner = torch.repeat_interleave(rounds)
-    right = torch.from_numpy(np.concatenate([choice.right for choice in choices]))
-    chances, zeros = odds.clamp(-40, 40).exp(), odds.new_zeros(len(choices))
-    wanted = zeros.index_add(0, owner, chances * right)
-    wanted = wanted + torch.tensor([not choice.right.any() for choice in choices])
-    return ((1 + zeros.index_add(0, owner, chances)).log() - wanted.log()).mean()
+def _searches(
+    config: PipelineConfig, data: Path | None, rounds: int, workers: int, track: Track
+) -> Iterator[list[Choice]]:
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
+        recorded = pool.map(partial(_record_round, config, data), range(rounds))
+        for searches in track(recorded, rounds, f"Registering with {config.describe.method}"):
+            yield from filter(None, searches)
 
 
-def fit_network(training: list[Choice], held_out: list[Choice]) -> dict[str, np.ndarray]:
-    """Weights from `training`; their scale and offset from `held_out`."""
-    inputs = np.concatenate([choice.inputs for choice in training])
-    mean, spread = inputs.mean(axis=0), inputs.std(axis=0)
-    spread[spread < 1e-4] = 1  # a constant, such as the compass of a descriptor that has none
-    scaled = torch.from_numpy((inputs - mean) / spread)
-    rng = np.random.default_rng(0)
-    width = inputs.shape[1]
-    shapes: dict[str, tuple[int, ...]] = {"hidden": (width, _HIDDEN), "hidden_bias": (_HIDDEN,)}
-    shapes |= {"output": (_HIDDEN,), "direct": (width,), "bias": ()}
-    layers = {
-        name: torch.tensor(rng.normal(0, 0.1, shape), requires_grad=True)
-        for name, shape in shapes.items()
-    }
-
-    def loss() -> torch.Tensor:
-        hidden = torch.tanh(scaled @ layers["hidden"] + layers["hidden_bias"])
-        odds = scaled @ layers["direct"] + hidden @ layers["output"] + layers["bias"]
-        # The linear part carries over to other sensors best, so the rest must earn its place.
-        penalty = layers["hidden"].square().sum() + layers["output"].square().sum()
-        return _cross_entropy(odds, training) + 4 * penalty / len(training)
-
-    _minimise(list(layers.values()), loss)
-    network = {name: value.detach().numpy() for name, value in layers.items()}
-    network |= {"mean": mean, "spread": spread}
-    odds = verify.log_odds(np.concatenate([choice.inputs for choice in held_out]), network)
-    line = torch.tensor([1.0, 0.0], dtype=torch.float64, requires_grad=True)
-    _minimise([line], lambda: _cross_entropy(line[0] * torch.from_numpy(odds) + line[1], held_out))
-    scale, offset = line.tolist()
-    for name in ("direct", "output", "bias"):
-        network[name] = network[name] * scale
-    network["bias"] = network["bias"] + offset
-    return network
-
-
-def _record_all(drawn: Iterable[Trial], total: int, config: dict[str, Any]) -> list[Choice]:
-    return [c for trial in track(drawn, "Registering", total) for c in record(trial, config)]
-
-
-def mix(count: int) -> dict[str, int]:
-    return {kind: round(share * count) for kind, share in _MIX.items()}
-
-
-@click.command()
-@click.argument("folder", type=click.Path(exists=True, path_type=Path))
-@click.option("--descriptor", type=click.Choice(["point-tnt", "fpfh"]), default="point-tnt")
-@click.option("--pairs", default=300, help="Of each: training rooms, simulated, held-out rooms.")
-def main(folder: Path, descriptor: str, pairs: int) -> None:
-    config = {"describe": {"method": descriptor}}
-    simulated = [simulated_scene(HELD_OUT_SEED + seed) for seed in range(pairs // 2)]
-    drawn = (trials(scenes, mix(pairs)) for scenes in (find_scenes(folder / "train"), simulated))
-    training = _record_all(itertools.chain(*drawn), 2 * pairs, config)
-    held_out = _record_all(trials(find_scenes(folder / "val"), mix(pairs)), pairs, config)
-    network = fit_network(training, held_out)
-    stored = json.loads(verify.CALIBRATION.read_bytes()) | {"format_version": FORMAT_VERSION}
-    stored["plain" if descriptor == "fpfh" else "posed"] = {
-        name: np.round(values, 4).tolist() for name, values in network.items()
-    }
-    with atomic_path(verify.CALIBRATION) as path:
-        path.write_text(json.dumps(stored) + "\n")
-
-
-if __name__ == "__main__":
-    main()
+def calibrate(
+    weights: Path,
+    data: Path | None,
+    rounds: int,
+    workers: int,
+    fpfh: Path | None = None,
+    track: Track = untracked,
+) -> None:
+    """Store the verdict's network and the join's score in `weights`; FPFH's goes to `fpfh`."""
+    stored, rooms = load_weights(weights), [room for group in _rooms(data) for room in group]
+    config = PipelineConfig(threads=1, describe=DescribeConfig(weights=str(weights)))
+    parts: dict[str, Part] = {}
+    parts["verify"] = fit_network(list(_searches(config, data, rounds, workers, track)))
+    # Joins weigh the odds of pairs, so those are stored first.
+    save_weights(weights, replace(stored, calibration=stored_form(parts)))
+    parts["join"] = fit_joins(rooms, replace(config, threads=workers), track)
+    save_weights(weights, replace(stored, calibration=stored_form(parts)))
+    if fpfh:
+        config = replace(config, describe=DescribeConfig("fpfh"))
+        searches = _searches(config, data, max(round(_PLAIN_SHARE * rounds), 1), workers, track)
+        with atomic_path(fpfh) as path:
+            path.write_text(json.dumps(stored_form({"verify": fit_network(list(searches))})) + "\n")

@@ -13,7 +13,7 @@ from regpipe.pipeline.graph import Pipeline
 from regpipe.pipeline.search.pool import chances
 from regpipe.pipeline.search.poses import SAME_POSE
 
-_HIDDEN = 16
+_HIDDEN = 24
 _MEMBERS = 4  # networks from different starts, whose mean is steadier than any of them
 _DECAY = 2.0  # the prior on the hidden layer's weights, against one search's loss
 _ALONE = 0.05  # the weight of each candidate's own loss, beside that of the choice among them

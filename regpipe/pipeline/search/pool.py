@@ -16,6 +16,7 @@ from regpipe.pipeline.verify import Candidate
 _CONTAINED = 0.85  # overlap
 _SAMPLE, _FEWEST = 128, 6  # points that place the overlap
 _MOST = 60  # hypotheses
+_PART = 1.3  # the ratio of areas from which a scan may lie at another place of the other
 _CARRIED = 8  # candidates that go on to a pair's next round
 
 
@@ -87,7 +88,10 @@ class Pool:
         """In doubt; and where the scan lies wholly on the other, as it may elsewhere too."""
         is_doubtful = chances(self.ranked)[0] < pair.runner.config.search.settled
         is_late = number > 0 or pair is not self.first
-        return self.ranked[0].candidate.overlap > _CONTAINED or (is_doubtful and is_late)
+        is_part = pair.views[1].is_whole or pair.target.cells > _PART * pair.source.cells
+        return (is_part and self.ranked[0].candidate.overlap > _CONTAINED) or (
+            is_doubtful and is_late
+        )
 
     def add_repeats(self, count: int) -> None:
         """Seek the rivals of the `count` best, unless that has been done."""

@@ -57,8 +57,7 @@ def cause(
             )
     if ratio > LARGEST_RATIO:
         larger, smaller = ("source", "target") if is_larger else ("target", "source")
-        return failed(
-            f"No pose was found, and the {larger} is about {float(f'{ratio:.2g}'):g} times the size"
-            f" of the {smaller}. Check their units, or crop the {larger}."
-        )
+        size = f"{float(f'{ratio:.2g}'):g}"
+        hint = f" The {larger} is about {size} times the size of the {smaller}: try cropping it."
+        return found._replace(reason=found.reason + hint)
     return MIRRORED if fits(_changed(source, np.array([1.0, 1.0, -1.0]))) else None

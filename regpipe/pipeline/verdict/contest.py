@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regpipe.geometry.transforms import rms_distance
 from regpipe.pipeline.search.pair import Pair
 from regpipe.pipeline.search.pool import Hypothesis, Pool, chances
 from regpipe.pipeline.search.poses import moments, same
@@ -16,8 +17,12 @@ _CLEAN = 0.05  # conflict below which nothing speaks against a pose
 _WIDE = 0.4  # overlap above which a clean fit is no accident
 _MOST = 0.7  # overlap
 _COMPARABLE = 0.6  # of the best pose's overlap
+SLIDES = 0.004  # stiffness below which a surface does not hold a pose
+_AS_STIFF = 0.4  # of the best pose's stiffness
+_AS_CLEAN = 1.25, 0.02  # times the best pose's conflict, and besides
 _BEHIND = 4.0  # log odds
 _TRUSTED_ALONE = 1.0  # log odds
+_VERIFIED = 0.8  # voxels within which a refined pose is the one that was verified
 _MOST_RIVALS = 23  # as a cube has
 
 
@@ -45,7 +50,8 @@ def _is_likely(candidate: Candidate, best: Candidate) -> bool:
 
 def _dwarfs(candidate: Candidate, best: Candidate) -> bool:
     """A corner fits many corners, and too little of the rest is in play to contradict it."""
-    return _fits_cleanly(candidate, max(_MOST, 2 * best.overlap))
+    is_conceivable = candidate.log_odds > best.log_odds - 1.5 * _BEHIND
+    return is_conceivable and _fits_cleanly(candidate, max(_MOST, 2 * best.overlap))
 
 
 class Referee:
@@ -81,37 +87,50 @@ def host(pool: Pool, hypothesis: Hypothesis) -> Pair:
     return pool.first if hypothesis.pair.voxel > pool.first.voxel else hypothesis.pair
 
 
+def _at_one_size(top: Hypothesis, rest: list[Hypothesis]) -> dict[Hypothesis, Candidate]:
+    """The likely ones as the best one's pair sees them, since overlaps compare only there."""
+    likely = [each for each in rest if _is_likely(each.candidate, top.candidate)]
+    foreign = [each for each in likely if each.pair is not top.pair]
+    again = top.pair.refine_and_verify([each.pose_in(top.pair) for each in foreign])
+    return {each: each.candidate for each in likely} | dict(zip(foreign, again, strict=True))
+
+
+def _is_twin(referee: Referee, best: Hypothesis, other: Hypothesis, seen: Candidate) -> bool:
+    """Whether `other`, which is not refuted, is `best` again at another period or symmetry."""
+    is_as_stiff = seen.stiffness + SLIDES > _AS_STIFF * best.candidate.stiffness
+    is_as_clean = seen.conflict < _AS_CLEAN[0] * best.candidate.conflict + _AS_CLEAN[1]
+    is_far_behind = seen.log_odds < best.candidate.log_odds - _BEHIND
+    readings = referee.read(best), referee.read(other)
+    is_alike = is_as_stiff and is_as_clean and _is_likely(seen, best.candidate)
+    return is_alike and are_twins(*readings, is_far_behind)
+
+
 def contest(pool: Pool, most: int = _MOST_RIVALS) -> Standing:
     """It stops at `most` rivals."""
     top, *rest = pool.ranked
     referee = Referee(host(pool, top))
     if not _fits_cleanly(top.candidate) and chances(pool.ranked).sum() < PLAUSIBLE:
         return Standing(top, [], rest, referee)
-    # Overlaps and odds compare only at one voxel size.
-    likely = [each for each in rest if _is_likely(each.candidate, top.candidate)]
-    foreign = [each for each in likely if each.pair is not top.pair]
-    again = top.pair.refine_and_verify([each.pose_in(top.pair) for each in foreign])
-    here = {each: each.candidate for each in likely} | dict(zip(foreign, again, strict=True))
     larger = [e for e in rest if e.pair is top.pair and _dwarfs(e.candidate, top.candidate)][:1]
-    others, seen = [each for each in rest if each not in larger], [top]
+    others, met = {each: each for each in rest if each not in larger}, [top]
     best, rivals = top, list[Hypothesis]()
-    for each, candidate in here.items():
-        if len(rivals) >= most:
-            break
-        if each in larger or candidate.overlap < _COMPARABLE * top.candidate.overlap:
+    for each, seen in _at_one_size(top, list(others)).items():
+        if each.pair.voxel > top.pair.voxel and seen.log_odds < each.candidate.log_odds:
+            others[each] = Hypothesis(top.pair, seen)  # A closer look outweighs a distant one.
+        if len(rivals) >= most or seen.overlap < _COMPARABLE * top.candidate.overlap:
             continue
-        if not referee.is_among(each, seen):
-            seen.append(each)
+        if not referee.is_among(each, met):
+            met.append(each)
             is_close = each.candidate.log_odds > top.candidate.log_odds - _BEHIND
             if is_close and referee.refutes(each, best):
                 best, rivals = each, [one for one in rivals if not referee.refutes(each, one)]
             elif not referee.refutes(best, each):
-                is_twin = are_twins(referee.read(best), referee.read(each))
-                if not (is_twin and _is_likely(candidate, top.candidate)):
+                if not _is_twin(referee, best, each, seen):
                     continue  # The odds decide.
                 rivals.append(each)
-        others.remove(each)
-    return Standing(best, rivals + larger, others, referee)
+        del others[each]
+    field = [*larger, best, *rivals]
+    return Standing(field[0], field[1:], list(others.values()), referee)
 
 
 def finish(pool: Pool, standing: Standing) -> Standing:
@@ -123,8 +142,9 @@ def finish(pool: Pool, standing: Standing) -> Standing:
     if referee.pair.scans != pool.first.scans:  # What was cut away holds the pose too.
         (pose,) = pool.first.refine([pool.first.pose(transforms[best])], final=True)
         transforms[best] = pool.first.transform(pose)
-    (candidate,) = best.pair.verify([best.pair.pose(transforms[best])])
-    final = Hypothesis(best.pair, candidate)
+    final, shared = best.at(transforms[best]), best.shared
+    if rms_distance(final.transform, best.transform, shared) > _VERIFIED * best.pair.voxel:
+        final = Hypothesis(best.pair, best.pair.verify([final.candidate.pose])[0])
     rivals = [each.at(transforms[each]) for each in field if each is not best]
     others = [each for each in standing.others if not pool.is_among(each, [final])]
     return Standing(final, rivals, others, referee)

@@ -22,6 +22,8 @@ _REACH = 4.0  # further from a surface, a point may be on something that its sca
 _MARGIN = 1.0  # by which a point must be nearer to a surface than to that surface's rim
 _SCENE = 1.5  # the ratio of areas from which a scan shows more than the thing that a model is of
 _BEHIND = 0.5  # a seen surface, from where on a model's far side is hidden
+_CAP = 2.0  # of a gap in the misfit, so that strays do not set it
+_WORSE, _EXACT = 1.3, 0.003  # the ratio of misfits, and the step besides, that twins never reach
 _DEVIATIONS = 4.0  # median gaps within which a point fits: about three standard deviations
 _LEAST_TOLERANCE = 0.06  # sharp edges and coarse points leave about this
 _RATIO = 2.0  # by which the winner's places outnumber the loser's, which noise gives to both
@@ -34,6 +36,7 @@ class Reading(NamedTuple):
 
     gaps: np.ndarray  # infinite where the other scan is out of reach
     proven: np.ndarray  # the part of that which contradicts the other scan; NaN where it cannot
+    misfit: float = np.nan  # the RMS gap of a scan that must lie wholly on a mesh
 
 
 def _cloud_gaps(
@@ -85,8 +88,8 @@ class _Side:
         else:
             gaps, proven = _cloud_gaps(other.cloud, points, met)
         if not self._must_lie_on_it:
-            proven = np.where(self._is_covered(points, gaps, met), proven, np.nan)
-        return Reading(gaps, proven)
+            return Reading(gaps, np.where(self._is_covered(points, gaps, met), proven, np.nan))
+        return Reading(gaps, proven, float(np.sqrt(np.mean(np.minimum(gaps, _CAP) ** 2))))
 
 
 class Arena:
@@ -99,7 +102,8 @@ class Arena:
         if self._back is None:
             return forth
         back = self._back.read(np.linalg.inv(pose))
-        return Reading(*map(np.concatenate, zip(forth, back, strict=True)))
+        gaps, proven = np.r_[forth.gaps, back.gaps], np.r_[forth.proven, back.proven]
+        return Reading(gaps, proven, float(np.fmin(forth.misfit, back.misfit)))
 
 
 def _tolerance(*readings: Reading) -> float:
@@ -124,10 +128,13 @@ def _fitted(first: Reading, second: Reading) -> int:
 
 
 def refutes(first: Reading, second: Reading) -> bool:
+    if second.misfit > _WORSE * first.misfit + _EXACT:
+        return True
     won, lost = places(first, second)
     return won > _RATIO * lost + _LEAD + _STRAYS * _fitted(first, second)
 
 
-def are_twins(first: Reading, second: Reading) -> bool:
+def are_twins(first: Reading, second: Reading, strictly: bool) -> bool:
     """Whether the poses fit the same places, and not each its own, as two guesses would."""
-    return bool(min(places(first, second)) < _UNLIKE * _fitted(first, second) + _LEAD)
+    share = _STRAYS if strictly else _UNLIKE
+    return bool(min(places(first, second)) < share * _fitted(first, second) + _LEAD)

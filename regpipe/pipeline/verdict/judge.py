@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 from regpipe.pipeline.result import Verdict
 from regpipe.pipeline.search.pool import Pool
-from regpipe.pipeline.verdict.contest import PLAUSIBLE, Standing
+from regpipe.pipeline.verdict.contest import PLAUSIBLE, SLIDES, Standing
 from regpipe.pipeline.verdict.rigidity import is_mirrored, scale_error
 from regpipe.pipeline.verify import VerifyConfig
 
-_SLIDES = 0.004  # stiffness below which the rivals of a pose are places along a slide
 _CONTRADICTED = 0.3  # conflict
 _SECOND = 0.1  # the chance of other poses that makes a doubt an ambiguity
 
@@ -47,7 +46,7 @@ MIRRORED = failed(
 def _by_odds(standing: Standing, least_confidence: float) -> Judgement:
     best, chances = standing.best.candidate, standing.chances
     confidence, is_plausible = float(chances[0]), bool(standing.rivals) or chances.sum() > PLAUSIBLE
-    if standing.rivals and best.stiffness < _SLIDES:
+    if standing.rivals and best.stiffness < SLIDES:
         reason = (
             "The shared surface lets the scan slide or spin, as on a plane, corridor or cylinder."
             " Scan a feature that stops it."
@@ -79,7 +78,9 @@ def judge(pool: Pool, standing: Standing, config: VerifyConfig) -> Judgement:
     judgement = _by_odds(standing, config.confidence)
     pair = standing.referee.pair
     pose, is_failed = standing.best.pose_in(pair), judgement.verdict is Verdict.FAILED
-    if factor := scale_error(*pair.views, pose, config.scale_error):
+    if factor := scale_error(
+        *pair.views, pose, standing.best.candidate.overlap, config.scale_error
+    ):
         factor = 1 / factor if pool.first.is_turned else factor
         return judgement._replace(suspected_scale=factor) if is_failed else scaled(factor)
     return MIRRORED if not is_failed and is_mirrored(*pair.views, pose) else judgement

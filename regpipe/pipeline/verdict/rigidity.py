@@ -21,6 +21,7 @@ _NO_SCALE = 0.004  # after two steps, a change that grows into no error
 _LINE = 0.003  # roughness below which a rim may be a LiDAR's ring, which grows with its sensor
 _DAMPING = 1e-3  # a corner of three planes has no scale, and must keep its own
 _BETTER, _BLUR_GAIN = 1.08, 6.0  # the ratio of fits that is no accident, and its rise with blur
+_WIDE = 0.7  # overlap
 _MOST = 0.15  # of scale that descriptors bridge: beyond it the scan has shrunk into a corner
 _MIRRORS = np.r_[1 - 2 * np.eye(3), -np.ones((1, 3))]
 _MIRROR_SAMPLE = 200
@@ -74,11 +75,14 @@ def scale_fit(source: Surface, target: Surface, pose: np.ndarray) -> ScaleFit:
     return ScaleFit(float(scale), float(fits[0] / fits[1]), float(noise / radius))
 
 
-def scale_error(source: View, target: View, pose: np.ndarray, allowed: float) -> float | None:
+def scale_error(
+    source: View, target: View, pose: np.ndarray, overlap: float, allowed: float
+) -> float | None:
     """The factor that the source needs, where the scans show one beyond what is allowed."""
     factor, gain, blur = scale_fit(source.surface, target.surface, pose)
     # A noisy sensor also distorts, and over a small overlap that looks like a scale.
-    is_shown = allowed + blur < abs(np.log(factor)) < _MOST and gain > _BETTER + _BLUR_GAIN * blur
+    least = allowed + blur * max(1, _WIDE / (overlap + 0.01))
+    is_shown = least < abs(np.log(factor)) < _MOST and gain > _BETTER + _BLUR_GAIN * blur
     return factor if is_shown else None
 
 

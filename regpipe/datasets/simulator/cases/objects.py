@@ -62,7 +62,7 @@ def noisy_part(site: Site) -> Draft | None:
 
 def flat_part(site: Site) -> Draft | None:
     """Seen from about straight above, so that little but its outline holds the pose."""
-    flaws = camera_flaws(site, 0.012) if site.chance(0.7) else scanner_flaws(site)
+    flaws = camera_flaws(site) if site.chance(0.7) else scanner_flaws(site)
     return _by_camera(site, carved(cut_out(site)), flaws, site.draw(0.1, 0.6))
 
 
