@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import math
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,21 +19,32 @@ if TYPE_CHECKING:
     from regpipe.pipeline.scan import Scan
 
 UNTRUSTED = 3  # exit status
+_CHANGED = 0.1  # the share of the overlap that is more than noise and edges
+_PRINTED = 4  # poses
 _FILE = click.Path(path_type=Path, readable=False)
 
 
 def _summary(result: "Result", source: Path, target: Path) -> str:
     from regpipe.report.matrix_text import matrix_text
 
-    return "\n".join(
-        [
-            f"Transform that maps {source} into the frame of {target}:",
-            matrix_text(result.transform),
-            f"Verdict:  {result.verdict} (confidence {result.confidence:.3f}). {result.reason}",
-            f"Overlap:  {result.overlap:.0%} of the source",
-            f"Residual: {result.rmse:.3g} RMS, at a voxel size of {result.voxel_size:.3g}",
-        ]
-    )
+    unit = f" {result.unit}" if result.unit else ""
+    lines = [
+        f"Transform that maps {source} into the frame of {target}:",
+        matrix_text(result.transform),
+        f"Verdict:  {result.verdict} (confidence {result.confidence:.3f}). {result.reason}",
+        f"Overlap:  {result.overlap:.0%} of the source, at a voxel size of {result.voxel_size:.3g}",
+    ]
+    if result.changed >= _CHANGED:
+        lines.append(f"Changed:  {result.changed:.0%} of the overlap, which the fit leaves out")
+    if not math.isnan(result.rmse):
+        lines.append(f"Residual: {result.rmse:.3g}{unit} RMS")
+    if result.verdict == "aligned" and not math.isnan(result.uncertainty):
+        lines.append(f"Uncertainty: {result.uncertainty:.2g}{unit} RMS over the source's points")
+    for number, (transform, confidence) in enumerate(result.alternatives[1:_PRINTED], 2):
+        lines += [f"Alternative {number} (confidence {confidence:.3f}):", matrix_text(transform)]
+    if len(result.alternatives) > _PRINTED:
+        lines.append(f"--json lists all {len(result.alternatives)} alternatives.")
+    return "\n".join(lines)
 
 
 def _register_keeping_scans(

@@ -141,3 +141,41 @@ def cloud_gaps(
     # A few points can be flat by chance, so each ball's thickness leans on the typical one.
     thickness = (rows[:, 7] + np.median(rows[:, 7])) / 2 if len(rows) else rows[:, 7]
     return Gaps(rows[:, :3], rows[:, 3:6], rows[:, 6], thickness * rows[:, 8])
+
+
+@kernel
+def _to_planes(
+    cloud: Weighted,
+    points: np.ndarray,
+    least: float,
+    found: np.ndarray,
+    sums: np.ndarray,
+    rows: np.ndarray,
+) -> None:
+    for i in range(len(points)):
+        for growth in _GROWTH:
+            radius = least * growth
+            x, y, z = points[i, 0], points[i, 1], points[i, 2]
+            if _moments(cloud, x, y, z, radius, found, sums) < _FREEDOM:
+                continue
+            a, b, c, flat, along = weakest_direction(
+                sums[1, 0], sums[1, 1], sums[1, 2], sums[2, 1], sums[2, 2], sums[3, 2]
+            )
+            height = a * sums[0, 0] + b * sums[0, 1] + c * sums[0, 2]
+            aside = sums[0, 0] ** 2 + sums[0, 1] ** 2 + sums[0, 2] ** 2 - height**2
+            if along <= _LINE and aside <= (_ASIDE * radius) ** 2:
+                rows[i, 0] = abs(height)
+                rows[i, 1] = (flat * (sums[1, 0] + sums[2, 1] + sums[3, 2])) ** 0.5
+                break
+
+
+def plane_distances(
+    cloud: Weighted, points: np.ndarray, radius: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each point's distance to the cloud's local plane, and the cloud's RMS distance from that.
+
+    Both are NaN where the cloud holds no plane around the point.
+    """
+    rows, points = np.full((len(points), 2), np.nan), np.ascontiguousarray(points, np.float64)
+    _to_planes(cloud, points, float(radius), np.empty(4096, np.int32), np.empty((5, 3)), rows)
+    return rows[:, 0], rows[:, 1]

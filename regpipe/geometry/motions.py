@@ -44,3 +44,22 @@ def screw(centre: np.ndarray, motion: np.ndarray) -> np.ndarray:
     rotation = np.eye(3) + sin * cross + versine * cross @ cross
     swept = np.eye(3) + versine / angle * cross + (1 - sin / angle) * cross @ cross
     return rigid(rotation, centre - rotation @ centre + swept @ motion[3:])
+
+
+def small_motion(transform: np.ndarray) -> np.ndarray:
+    """(6,): the turn and the shift of a transform that is near the identity."""
+    skew = (transform[:3, :3] - transform[:3, :3].T) / 2
+    return np.r_[skew[2, 1], skew[0, 2], skew[1, 0], transform[:3, 3]]
+
+
+def adjoint(matrix: np.ndarray) -> np.ndarray:
+    """(6, 6): takes a small motion into the frame that a rigid or scaling matrix maps into."""
+    rotation = matrix[:3, :3] / np.cbrt(np.linalg.det(matrix[:3, :3]))
+    lever = np.cross(matrix[:3, 3], rotation, axisb=0, axisc=0)
+    return np.block([[rotation, np.zeros((3, 3))], [lever, matrix[:3, :3]]])
+
+
+def expected_error(covariance: np.ndarray, points: np.ndarray) -> float:
+    """The RMS distance by which a small motion of that covariance moves the points."""
+    moves = plane_jacobians(*np.broadcast_arrays(points[:, None], np.eye(3))).reshape(-1, 6)
+    return float(np.sqrt(np.sum(moves @ covariance * moves) / len(points)))

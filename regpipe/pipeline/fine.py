@@ -8,7 +8,7 @@ from regpipe.geometry.adjustment import adjust, stable_part
 from regpipe.geometry.contact import contact, dot
 from regpipe.geometry.gaps import Gaps, cloud_gaps
 from regpipe.geometry.grid import nearest
-from regpipe.geometry.motions import screw
+from regpipe.geometry.motions import expected_error, screw
 from regpipe.geometry.surface import telling
 from regpipe.geometry.transforms import invert, rigid, rms_distance, transform_points
 from regpipe.geometry.voxels import scattered
@@ -20,6 +20,7 @@ _POINTS_IN_A_BALL = 7  # of the denser scan, at least
 _OPPOSED = 0.35  # the share of the overlap seen from opposite sides that means a wrong viewpoint
 _FEWEST = 12  # places
 _SLACK = 0.3  # voxels that the pose may be off at first
+_SAME = 1e-6  # voxels
 _STEPS = 7  # of an adjustment
 _PASSES = 12
 _FEW, _GROWTH, _MOST = 1200, 5, 30_000  # places
@@ -34,12 +35,9 @@ class Fine(NamedTuple):
 
 def _mesh_gaps(cloud: View, solid: View, pose: np.ndarray, count: int) -> Gaps:
     """From real points of `cloud`, in its working frame, to the triangles of `solid`."""
-    if cloud.contents is None or cloud.frame is None:
-        points = cloud.cloud.detail
-    else:
-        ratio = max(len(cloud.surface.points) // len(solid.surface.points), 1)
-        chosen = scattered(len(cloud.contents.points), ratio * count)
-        points = cloud.frame.to_working(cloud.contents.points[chosen])
+    points = cloud.real_points(
+        count * max(len(cloud.surface.points) // len(solid.surface.points), 1)
+    )
     points = points[nearest(solid.surface.grid, transform_points(pose, points), 2.5) >= 0]
     points = points[scattered(len(points), count)]
     steps, normals = solid.to_mesh(transform_points(pose, points))
@@ -92,21 +90,18 @@ def gaps(source: View, target: View, pose: np.ndarray, count: int) -> Gaps:
     return Gaps(points, normals, -found.gaps, found.variances)
 
 
-def expected_error(covariance: np.ndarray, points: np.ndarray) -> float:
-    """The RMS distance by which a motion of that covariance moves the points."""
-    x, y, z = points.T.astype(np.float64)
-    zero, one = np.zeros(len(points)), np.ones(len(points))
-    moves = np.array(
-        [
-            [zero, z, -y, one, zero, zero],
-            [-z, zero, x, zero, one, zero],
-            [y, -x, zero, zero, zero, one],
-        ]
-    )
-    return float(np.sqrt(np.einsum("ain,ij,ajn->", moves, covariance, moves) / len(points)))
-
-
 def fit(source: View, target: View, pose: np.ndarray) -> Fine | None:
+    """None where the scans hardly meet. A pose that this has just given is not fitted again."""
+    points = source.surface.points[:8]
+    for known in source.fits:
+        if rms_distance(known.pose, pose, points) < _SAME:
+            return known
+    if found := _fit(source, target, pose):
+        source.fits.append(found)
+    return found
+
+
+def _fit(source: View, target: View, pose: np.ndarray) -> Fine | None:
     """A few places until the pose stands still, and then more for as long as that can help."""
     count, slack, found, stable = _FEW, _SLACK, None, None
     sample = source.surface.points[scattered(len(source.surface.points), 64)]

@@ -16,6 +16,11 @@ class Frame(NamedTuple):
     origin: np.ndarray  # in the scan's own frame
     voxel: float
 
+    @property
+    def matrix(self) -> np.ndarray:
+        """(4, 4) into the scan's own frame."""
+        return rigid(self.voxel * np.eye(3), self.origin)
+
     def to_working(self, points: np.ndarray) -> np.ndarray:
         return (points - self.origin) / self.voxel
 

@@ -77,28 +77,27 @@ class Pipeline:
                 [(source, "source"), (target, "target")],
             )
             found = self.solve(runner, source, target, prior)
-            if found.judgement.verdict is Verdict.FAILED and not found.judgement.is_explained:
-                found = found._replace(
-                    judgement=self._explain(runner, source, target, found.judgement)
-                )
+            verdict, reason, confidence, *_ = self._explained(
+                runner, source, target, found.judgement
+            )
+            precision = runner.timed("verify", found.precision)
             pair = Pair(runner, source, target, self.voxel(source, target), prior)
-            pose = pair.pose(found.transform)
-            fit = runner.timed("verify", measure, *pair.surfaces, pose, pair.target.frame)
+            fit = runner.timed("verify", measure, *pair.surfaces, pair.pose(found.transform))
         return Result(
             transform=found.transform,
-            verdict=found.judgement.verdict,
-            reason=found.judgement.reason,
-            confidence=found.judgement.confidence,
+            verdict=verdict,
+            reason=reason,
+            confidence=confidence,
             overlap=fit.overlap,
-            rmse=fit.rmse,
             inliers=len(found.matches),
             matches=found.matches,
-            information=fit.information,
             voxel_size=pair.voxel,
             keypoints=found.keypoints,
             seconds=time.perf_counter() - started,
             stage_seconds=runner.seconds,
             alternatives=found.alternatives,
+            unit=target.contents.unit if target.contents else None,
+            **precision._asdict(),
         )
 
     def solve(
@@ -133,11 +132,15 @@ class Pipeline:
             pool.add_repeats(1)
             yield pool
 
-    def _explain(self, runner: Runner, source: Scan, target: Scan, found: Judgement) -> Judgement:
+    def _explained(self, runner: Runner, source: Scan, target: Scan, found: Judgement) -> Judgement:
+        """A failure with its cause, if one can be shown."""
+
         def fits(changed: Scan) -> bool:
             glance = self.solve(runner, changed, target, Prior(np.eye(4)), _GLANCE)
             return glance.judgement.verdict is Verdict.ALIGNED
 
+        if found.verdict is not Verdict.FAILED or found.is_explained:
+            return found
         if self.config.voxel_size:
             return too_fine(self.config.voxel_size, source, target) or found
         return cause(source, target, found, fits) or found
@@ -148,9 +151,9 @@ class Pipeline:
         pair.describe(len(self.config.rounds) - 1)
         pair.match()
         poses = [pair.prior.matrix]
-        return pair.verify(
-            pair.refine(pair.refine(poses), final=True) if prior.is_rough else poses
-        )[0]
+        if prior.is_rough:
+            poses = pair.refine(pair.refine(poses), final=True)
+        return pair.verify(poses)[0]
 
     def level(self, runner: Runner, scan: Scan, rounds: int, voxel: float | None = None) -> Level:
         """The scan at one voxel size, with the keypoints of so many rounds described."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from regpipe.config import require_positive
 from regpipe.geometry.icp import Icp
+from regpipe.geometry.motions import small_motion
 from regpipe.geometry.transforms import invert, rms_distance
 from regpipe.geometry.voxels import scattered
 from regpipe.pipeline import fine
@@ -45,8 +46,7 @@ def _precise(source: View, target: View, pose: np.ndarray, config: RefineConfig)
     if source.prior is not None:
         given = source.prior.matrix
         if rms_distance(found.pose, given, source.surface.points[::16]) < _SAME_PLACE:
-            (_, c, b, x), (_, _, a, y), (_, _, _, z) = (invert(found.pose) @ given)[:3]
-            motion = np.array([-a, b, -c, x, y, z])
+            motion = small_motion(invert(found.pose) @ given)
             if motion @ np.linalg.solve(found.covariance, motion) < config.significance:
                 return given
     return found.pose

@@ -29,7 +29,7 @@ class Result:
     reason: str
     confidence: float  # the probability that the transform is right
     overlap: float  # the share of the source's surface within a voxel of the target's
-    rmse: float  # of that part's distance to the target's surface
+    rmse: float  # of the real points' distances to the other surface there; NaN with no overlap
     inliers: int  # descriptor matches that the transform explains
     matches: np.ndarray  # (inliers, 2, 3): their points in the source's and the target's frame
     information: np.ndarray  # (6, 6): rotation, then translation, in the target's frame
@@ -38,13 +38,17 @@ class Result:
     seconds: float
     stage_seconds: dict[str, float]  # summed over threads
     alternatives: tuple[Alternative, ...] = ()  # if ambiguous: each likely pose, this one first
+    uncertainty: float = np.nan  # the expected RMS error of the moved source's points
+    changed: float = 0.0  # the share of the overlap that moved between the scans, and was left out
+    unit: str | None = None  # of all lengths, if the target's file states one
 
     def to_json(self) -> dict[str, Any]:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         del values["matches"]
         lists = {name: v.tolist() for name, v in values.items() if isinstance(v, np.ndarray)}
+        unknown = {name: None for name, v in values.items() if isinstance(v, float) and np.isnan(v)}
         lists["alternatives"] = [
             {"transform": transform.tolist(), "confidence": confidence}
             for transform, confidence in self.alternatives
         ]
-        return {"format_version": FORMAT_VERSION, **values, **lists}
+        return {"format_version": FORMAT_VERSION, **values, **lists, **unknown}

@@ -1,11 +1,12 @@
 """What the pair stages know about one scan, and which side its surfaces were seen from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from regpipe.geometry.surface import Surface
 from regpipe.geometry.viewpoints import DepthMap, Viewpoints
+from regpipe.geometry.voxels import scattered
 from regpipe.io.contents import Contents
 from regpipe.pipeline.describe import Features
 from regpipe.pipeline.downsample import Downsampled
@@ -23,6 +24,7 @@ class View:
     prior: Prior | None = None  # of the source alone, as a pose
     weights: str | None = None  # the file of the network that gave the features
     contents: Contents | None = None  # all of the scan, in its own frame
+    fits: list = field(default_factory=list, repr=False)  # the fine stage's, onto the other view
 
     @property
     def surface(self) -> Surface:
@@ -31,6 +33,13 @@ class View:
     @property
     def is_mesh(self) -> bool:
         return self.contents is not None and self.contents.mesh is not None
+
+    def real_points(self, count: int) -> np.ndarray:
+        """Up to `count` of the scan's own points, or else of its detail."""
+        if self.contents is None or self.frame is None:
+            return self.cloud.detail[scattered(len(self.cloud.detail), count)]
+        points = self.contents.points
+        return self.frame.to_working(points[scattered(len(points), count)])
 
     def to_mesh(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The steps from points to the nearest of its triangles, and their normals."""

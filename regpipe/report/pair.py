@@ -50,7 +50,7 @@ def write_report(
         figures={
             "Confidence": f"{result.confidence:.3f}",
             "Overlap": f"{result.overlap:.0%}",
-            "RMS residual": significant(result.rmse),
+            "RMS residual": "none" if np.isnan(result.rmse) else significant(result.rmse),
             "Voxel size": significant(result.voxel_size),
             "Inlier matches": f"{result.inliers:,}",
             "Time": duration(result.seconds),
@@ -60,7 +60,7 @@ def write_report(
         stage_seconds=result.stage_seconds,
         voxel=result.voxel_size,
         transform=result.transform,
-        unit=target.contents.unit if isinstance(target, Scan) and target.contents else None,
+        unit=result.unit,
         advice=_ADVICE.get(result.verdict, ""),
     )
     save(path, report)

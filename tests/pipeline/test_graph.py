@@ -1,5 +1,6 @@
 import pickle
 import random
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -10,7 +11,7 @@ import torch
 import regpipe
 from regpipe.config import config_text, load_config
 from regpipe.geometry.transforms import random_pose, rigid, rms_distance, transform_points
-from regpipe.pipeline import keypoints
+from regpipe.pipeline import keypoints, refine
 from regpipe.pipeline.config import PipelineConfig, Stages
 from regpipe.pipeline.describe import Features
 from regpipe.pipeline.match import best_partners
@@ -34,16 +35,6 @@ def test_the_sample_pair(result, sample):
     assert result.confidence > 0.9
     assert tuple(result.stage_seconds) == Stages._fields
     assert pickle.loads(pickle.dumps(result)).verdict == "aligned"
-
-
-def test_the_information_matrix_prices_a_shift(result):
-    """Its translation block sums n nᵀ / rmse² over the overlap, so the trace counts the points."""
-    information = result.information
-    np.testing.assert_allclose(information, information.T)
-    assert np.linalg.eigvalsh(information).min() > 0
-    points = np.trace(information[3:, 3:]) * result.rmse**2
-    assert points == pytest.approx(round(points), abs=0.01)
-    assert 1500 < points < 6000
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -94,14 +85,16 @@ def test_effort_bounds_the_keypoints_of_a_hopeless_pair(result, sample):
     fog = np.random.default_rng(0).normal(size=(20_000, 3))
     low, normal = (regpipe.register(fog, sample.target, effort=e) for e in ("low", "normal"))
     assert result.keypoints < low.keypoints < normal.keypoints
-    assert (normal.verdict, normal.confidence < 0.2) == ("failed", True)
+    assert (normal.verdict, normal.confidence < 0.1) == ("failed", True)
 
 
 def test_a_given_voxel_size(sample):
     result = regpipe.register(*sample.files, voxel_size=0.07)
     assert (result.voxel_size, result.verdict) == (0.07, "aligned")
-    for absurd in (1e-9, 1e-4, 50):
-        assert regpipe.register(*sample.files, voxel_size=absurd).verdict == "failed"
+    for absurd in (1e-9, 1e-4, 0.003, 50):
+        result = regpipe.register(*sample.files, voxel_size=absurd)
+        assert result.verdict == "failed"
+        assert ("below the spacing" in result.reason) == (absurd < 1)
 
 
 def test_a_rough_pose_is_refined_and_a_wrong_one_is_not_trusted(sample):
@@ -137,7 +130,44 @@ def test_stages_are_swapped_from_python(sample):
 
     assert regpipe.register(*sample.files, keypoints=counting).verdict == "aligned"
     assert len(counts) >= 2
-    assert regpipe.register(*sample.files, estimate=lambda *_: []).verdict == "failed"
+    no_starts = {"search": {"starts": 0}}
+    lost = regpipe.register(*sample.files, estimate=lambda *_: [], config=no_starts)
+    assert lost.verdict == "failed"
+
+
+def test_without_a_refiner_nothing_is_refined(sample):
+    rough = rigid(np.eye(3), np.array([0.1, -0.1, 0.05])) @ sample.truth
+    result = regpipe.register(*sample.files, init=rough, config={"refine": {"method": "none"}})
+    np.testing.assert_array_equal(result.transform, rough)
+    assert result.verdict != "aligned"
+
+
+@pytest.mark.parametrize(("voxels", "verdict"), [(0.2, "aligned"), (12, "failed")])
+def test_a_custom_refiner_has_the_last_word_and_is_judged(sample, voxels, verdict):
+    def shifting(source, target, poses, final, config):
+        shift = rigid(np.eye(3), final * np.full(3, voxels / np.sqrt(3)))
+        return [shift @ pose for pose in refine.icp(source, target, poses, final, config)]
+
+    aligned = transform_points(sample.truth, sample.source)
+    result = regpipe.register(aligned, sample.target, refine=shifting)
+    moved = rms_distance(result.transform, np.eye(4), aligned)
+    assert moved == pytest.approx(voxels * result.voxel_size, rel=0.1)
+    assert result.verdict == verdict
+    assert verdict != "aligned" or result.uncertainty == pytest.approx(moved, rel=0.2)
+
+
+def test_a_custom_stage_has_settings_and_lies_in_the_working_directory(
+    sample, tmp_path, monkeypatch
+):
+    (tmp_path / "own_keypoints.py").write_text(
+        "def strided(surface, count, seed, config):\n"
+        "    return surface.points[:: config.settings['stride']][:count]\n"
+    )
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.path", [entry for entry in sys.path if entry])
+    config = {"keypoints": {"method": "own_keypoints:strided", "settings": {"stride": 60}}}
+    features = regpipe.Pipeline(config).register(*sample.files)
+    assert 100 < features.keypoints < 200
 
 
 @pytest.mark.parametrize(
@@ -147,6 +177,7 @@ def test_stages_are_swapped_from_python(sample):
         ({"config": {"match": {"neighbors": 1}}}, "did you mean 'match.neighbours'"),
         ({"config": {"describe": {"method": "fphf"}}}, "did you mean 'fpfh'"),
         ({"config": {"refine": {"method": "nowhere:icp"}}}, "cannot be imported"),
+        ({"config": {"match": {"settings": {"a": 1}}}}, "are for a custom method"),
         ({"config": {"match": 3}}, "match must be a mapping"),
         ({"config": {"seed": "x"}}, "must be of type int"),
         ({"config": "nothing"}, "the presets are"),

@@ -59,17 +59,12 @@ def test_rows_that_are_no_surface(sample, extra):
     assert_aligned(regpipe.register(source, target), sample.truth, sample.source, 0.02)
 
 
-def test_sparse_against_dense():
-    """Every pose is right. The verdict may doubt one, as it does on real scans."""
-    verdicts = []
-    for seed in range(6):
-        rng = np.random.default_rng(seed)
-        first, second = map(in_world, simulator.simulate("room", seed))
-        source, truth = posed(rng.permutation(first)[:1500], seed)
-        result = regpipe.register(source, rng.permutation(second)[:20_000])
-        assert rms_distance(result.transform, truth, source) < 0.05
-        verdicts.append(result.verdict)
-    assert verdicts.count("aligned") >= 5
+@pytest.mark.parametrize("seed", range(6))
+def test_sparse_against_dense(seed):
+    rng = np.random.default_rng(seed)
+    first, second = map(in_world, simulator.simulate("room", seed))
+    source, truth = posed(rng.permutation(first)[:1500], seed)
+    assert_aligned(regpipe.register(source, rng.permutation(second)[:20_000]), truth, source, 0.05)
 
 
 @pytest.fixture(scope="module")

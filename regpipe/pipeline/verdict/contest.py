@@ -97,7 +97,7 @@ def _at_one_size(top: Hypothesis, rest: list[Hypothesis]) -> dict[Hypothesis, Ca
 
 def _is_twin(referee: Referee, best: Hypothesis, other: Hypothesis, seen: Candidate) -> bool:
     """Whether `other`, which is not refuted, is `best` again at another period or symmetry."""
-    is_as_stiff = seen.stiffness + SLIDES > _AS_STIFF * best.candidate.stiffness
+    is_as_stiff = seen.stiffness + SLIDES / 4 > _AS_STIFF * best.candidate.stiffness
     is_as_clean = seen.conflict < _AS_CLEAN[0] * best.candidate.conflict + _AS_CLEAN[1]
     is_far_behind = seen.log_odds < best.candidate.log_odds - _BEHIND
     readings = referee.read(best), referee.read(other)

@@ -136,5 +136,7 @@ def refutes(first: Reading, second: Reading) -> bool:
 
 def are_twins(first: Reading, second: Reading, strictly: bool) -> bool:
     """Whether the poses fit the same places, and not each its own, as two guesses would."""
-    share = _STRAYS if strictly else _UNLIKE
-    return bool(min(places(first, second)) < share * _fitted(first, second) + _LEAD)
+    won, fitted = places(first, second), _fitted(first, second)
+    return (
+        max(won) < _STRAYS / 2 * fitted + _LEAD if strictly else min(won) < _UNLIKE * fitted + _LEAD
+    )

@@ -1,4 +1,4 @@
-"""How well a pose fits."""
+"""How well a pose fits at the voxel size."""
 
 from typing import NamedTuple
 
@@ -7,10 +7,8 @@ import numpy as np
 from regpipe.geometry.contact import contact, plane_jacobians
 from regpipe.geometry.surface import Surface
 from regpipe.geometry.transforms import transform_points
-from regpipe.pipeline.frame import Frame
 
 _LEAST_NOISE = 0.01  # voxels: an exact copy is not infinitely certain
-_WORKING = Frame(np.zeros(3), 1.0)
 
 
 class Residuals(NamedTuple):
@@ -19,17 +17,13 @@ class Residuals(NamedTuple):
     information: np.ndarray
 
 
-def measure(
-    source: Surface, target: Surface, pose: np.ndarray, frame: Frame = _WORKING
-) -> Residuals:
-    """In the target scan's own frame and units if its `frame` is given, and else in voxels."""
+def measure(source: Surface, target: Surface, pose: np.ndarray) -> Residuals:
+    """In the target's working frame."""
     if len(source.points) and len(target.points):
         met = contact(target.grid, target.normals, transform_points(pose, source.points), 1.0)
         if met.near.any():
             rmse = float(np.sqrt(np.mean(met.height[met.near] ** 2)))
-            points = frame.to_scan(target.points[met.partners[met.near]])
-            rows = plane_jacobians(points, met.normals[met.near])
-            noise = max(rmse, _LEAST_NOISE) * frame.voxel
-            information = np.einsum("ni,nj->ij", rows, rows) / noise**2
-            return Residuals(float(met.near.mean()), rmse * frame.voxel, information)
+            rows = plane_jacobians(target.points[met.partners[met.near]], met.normals[met.near])
+            information = np.einsum("ni,nj->ij", rows, rows) / max(rmse, _LEAST_NOISE) ** 2
+            return Residuals(float(met.near.mean()), rmse, information)
     return Residuals(0.0, 0.0, np.zeros((6, 6)))
