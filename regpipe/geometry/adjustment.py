@@ -92,8 +92,8 @@ def stable_part(measured: Gaps) -> Stable | None:
     motions = np.linalg.solve(systems, pulls[..., None])[..., 0]
     left = measured.gaps - np.r_[np.zeros((1, 6)), motions] @ rows.T
     sizes = (np.median(np.abs(left), axis=1) / _MEDIAN_DEVIATIONS) ** 2
-    whole, *parts = (sizes - np.median(measured.variances) / 2).clip(0)
-    if min(parts) >= _FAR_BETTER**2 * whole:
+    whole, *parts = (sizes - (noise := np.median(measured.variances))).clip(0)
+    if whole < noise or min(parts) >= _FAR_BETTER**2 * whole:
         return None
     best, seeds = sizes[1:].argmin(), measured.points[::_PATCH_PLACES]
     patches, squares = _patches(measured.points, seeds), left[1 + best] ** 2

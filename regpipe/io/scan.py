@@ -18,6 +18,12 @@ from regpipe.io.formats import naming, read_cloud
 from regpipe.io.surface import check_faces, sample_surface
 
 MIN_POINTS = 10
+_OPEN3D_FIELDS = {
+    "colors": COLOURS,
+    "vertex_colors": COLOURS,
+    "normals": NORMALS,
+    "vertex_normals": NORMALS,
+}
 MOST_POINTS = 6_000_000  # of a file; a larger one is thinned, so that it takes no more memory
 
 
@@ -59,9 +65,9 @@ def load_contents(source: Any, name: str = "scan") -> Contents:
 
 
 def _object_fields(source: Any) -> Fields:
-    """The colours and normals of an Open3D cloud."""
+    """The colours and normals of an Open3D cloud or mesh."""
     fields: Fields = {}
-    for attribute, names in (("colors", COLOURS), ("normals", NORMALS)):
+    for attribute, names in _OPEN3D_FIELDS.items():
         if hasattr(source, f"has_{attribute}") and getattr(source, f"has_{attribute}")():
             fields |= zip(names, np.asarray(getattr(source, attribute)).T, strict=True)
     return fields

@@ -93,11 +93,11 @@ def gaps(source: View, target: View, pose: np.ndarray, count: int) -> Gaps:
 def fit(source: View, target: View, pose: np.ndarray) -> Fine | None:
     """None where the scans hardly meet. A pose that this has just given is not fitted again."""
     points = source.surface.points[:8]
-    for known in source.fits:
-        if rms_distance(known.pose, pose, points) < _SAME:
+    for answer, known in source.fits:
+        if rms_distance(answer, pose, points) < _SAME:
             return known
     if found := _fit(source, target, pose):
-        source.fits.append(found)
+        source.fits.append((found.pose, found))
     return found
 
 

@@ -48,6 +48,7 @@ def _precise(source: View, target: View, pose: np.ndarray, config: RefineConfig)
         if rms_distance(found.pose, given, source.surface.points[::16]) < _SAME_PLACE:
             motion = small_motion(invert(found.pose) @ given)
             if motion @ np.linalg.solve(found.covariance, motion) < config.significance:
+                source.fits.append((given, found))
                 return given
     return found.pose
 

@@ -24,7 +24,7 @@ class View:
     prior: Prior | None = None  # of the source alone, as a pose
     weights: str | None = None  # the file of the network that gave the features
     contents: Contents | None = None  # all of the scan, in its own frame
-    fits: list = field(default_factory=list, repr=False)  # the fine stage's, onto the other view
+    fits: list = field(default_factory=list, repr=False)  # each final pose, and its `fine.Fine`
 
     @property
     def surface(self) -> Surface:

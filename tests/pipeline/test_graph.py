@@ -130,8 +130,9 @@ def test_stages_are_swapped_from_python(sample):
 
     assert regpipe.register(*sample.files, keypoints=counting).verdict == "aligned"
     assert len(counts) >= 2
-    no_starts = {"search": {"starts": 0}}
-    lost = regpipe.register(*sample.files, estimate=lambda *_: [], config=no_starts)
+    upturned, no_starts = sample.source[:, [1, 2, 0]], {"search": {"starts": 0}}
+    assert regpipe.register(upturned, sample.target, config=no_starts).verdict == "aligned"
+    lost = regpipe.register(upturned, sample.target, estimate=lambda *_: [], config=no_starts)
     assert lost.verdict == "failed"
 
 

@@ -1,4 +1,4 @@
-"""Each kind of scan gets the right pose and the right verdict, on seeds that nothing was fitted to."""
+"""Each kind of scan gets the right pose and the right verdict, on seeds that no fit has seen."""
 
 import numpy as np
 import pytest

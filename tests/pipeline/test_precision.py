@@ -15,10 +15,11 @@ NOISE = 0.002
 def laser_scans(seed):
     """Two stations in one room, in its frame."""
     scene = simulator.random_scene("room", seed)
-    scanner = simulator.Sensor(400, 160, 360, (-60, 60), 0.3, 20, noise=NOISE)
+    scanner = simulator.Sensor(400, 160, 360, (-60, 60), 0.3, 20)
     poses = [rigid(np.eye(3), np.array([x, x / 2, 1.9])) for x in (-0.4, 0.4)]
     views = [simulator.scan(scene, scanner, pose, i) for i, pose in enumerate(poses)]
-    return [transform_points(view.pose, view.points) for view in views]
+    rng = np.random.default_rng(seed)
+    return [rng.normal(transform_points(view.pose, view.points), NOISE) for view in views]
 
 
 @pytest.mark.parametrize("init", [None, np.eye(4)])
@@ -43,7 +44,7 @@ def test_uncertainty_and_information_are_of_the_true_errors_size(turned):
         error = result.transform @ pose @ invert(rigid(np.eye(3), 100 * far))
         ratios.append(rms_distance(error, np.eye(4), 100 * (source + far)) / result.uncertainty)
         squares.append(small_motion(error) @ result.information @ small_motion(error))
-        assert result.rmse == pytest.approx(100 * NOISE * 0.8, rel=0.25)  # rays meet walls aslant
+        assert result.rmse == pytest.approx(100 * NOISE, rel=0.25)
     assert 1 / 3 < np.median(ratios) < max(ratios) < 3
     assert 1 < np.median(squares) < 18
 

@@ -82,9 +82,10 @@ class Pair:
         count = 0 if self.prior.is_rough else config.search.starts
         return self.runner.timed("estimate", shape_starts, *self.surfaces, count, config.seed)
 
-    def repeats(self, pose: np.ndarray) -> list[np.ndarray]:
+    def repeats(self, pose: np.ndarray, only_slides: bool = False) -> list[np.ndarray]:
         """A rough pose picks one repeat of a scene, but no one place along a slide."""
-        return self.runner.timed("estimate", repeats, *self.surfaces, pose, self.prior.is_rough)
+        only_slides |= self.prior.is_rough
+        return self.runner.timed("estimate", repeats, *self.surfaces, pose, only_slides)
 
     def refine(self, poses: list[np.ndarray], final: bool = False) -> list[np.ndarray]:
         return self.runner.stage("refine", *self.views, poses, final)

@@ -76,13 +76,13 @@ class Pool:
         return bool(same(hypothesis.pose_in(self.first), prior, self._where(hypothesis))[0])
 
     def take_back(self, pair: Pair) -> list[np.ndarray]:
-        """The best poses so far, to be verified with what `pair` now knows.
+        """The prior and the best poses so far, to be verified with what `pair` now knows.
 
         Its own earlier verdicts on them are dropped.
         """
         poses = [each.pose_in(pair) for each in self.ranked[:_CARRIED]]
         self.ranked = [each for each in self.ranked if each.pair is not pair]
-        return poses or [pair.prior.matrix]
+        return [pair.prior.matrix, *poses]
 
     def wants_starts(self, pair: Pair, number: int) -> bool:
         """In doubt; and where the scan lies wholly on the other, as it may elsewhere too."""
@@ -96,7 +96,8 @@ class Pool:
     def add_repeats(self, count: int) -> None:
         """Seek the rivals of the `count` best, unless that has been done."""
         for each in self.ranked[:count]:
-            if not self.is_among(each, self._swept):
+            is_lost = each.pair.prior.is_rough and each.candidate.log_odds < 0
+            if not is_lost and not self.is_among(each, self._swept):
                 self._swept.append(each)
                 self.add(
                     each.pair, each.pair.refine_and_verify(each.pair.repeats(each.candidate.pose))

@@ -13,11 +13,12 @@ from regpipe.pipeline.verdict.duel import Arena, Reading, are_twins, refutes
 from regpipe.pipeline.verify import Candidate
 
 PLAUSIBLE = 0.6  # the chance that some pose of the pool is right
-_CLEAN = 0.05  # conflict below which nothing speaks against a pose
-_WIDE = 0.4  # overlap above which a clean fit is no accident
+_CLEAN = 0.07  # conflict below which nothing speaks against a pose
+_WIDE = 0.25  # overlap above which a clean fit is no accident
 _MOST = 0.7  # overlap
 _COMPARABLE = 0.6  # of the best pose's overlap
-SLIDES = 0.004  # stiffness below which a surface does not hold a pose
+_LOOSE = 0.002  # stiffness below which a slide is a rival, whatever its odds
+_SOFT = 0.01  # stiffness below which a pose's rivals may be places along a slide
 _AS_STIFF = 0.4  # of the best pose's stiffness
 _AS_CLEAN = 1.25, 0.02  # times the best pose's conflict, and besides
 _BEHIND = 4.0  # log odds
@@ -31,6 +32,7 @@ class Standing(NamedTuple):
     rivals: list[Hypothesis]  # that fit as well, for all that the scans can show
     others: list[Hypothesis]  # that are neither rivals nor refuted
     referee: "Referee"
+    slides: bool = False  # whether the best pose is free to slide or spin
 
     @property
     def chances(self) -> np.ndarray:
@@ -97,12 +99,19 @@ def _at_one_size(top: Hypothesis, rest: list[Hypothesis]) -> dict[Hypothesis, Ca
 
 def _is_twin(referee: Referee, best: Hypothesis, other: Hypothesis, seen: Candidate) -> bool:
     """Whether `other`, which is not refuted, is `best` again at another period or symmetry."""
-    is_as_stiff = seen.stiffness + SLIDES / 4 > _AS_STIFF * best.candidate.stiffness
+    is_as_stiff = seen.stiffness + _LOOSE / 2 > _AS_STIFF * best.candidate.stiffness
     is_as_clean = seen.conflict < _AS_CLEAN[0] * best.candidate.conflict + _AS_CLEAN[1]
     is_far_behind = seen.log_odds < best.candidate.log_odds - _BEHIND
     readings = referee.read(best), referee.read(other)
     is_alike = is_as_stiff and is_as_clean and _is_likely(seen, best.candidate)
     return is_alike and are_twins(*readings, is_far_behind)
+
+
+def _free_slides(referee: Referee, best: Hypothesis) -> list[Hypothesis]:
+    """The poses a little way along the easiest motion that neither slip back nor are refuted."""
+    poses = best.pair.repeats(best.candidate.pose, only_slides=True)
+    slid = [best.at(best.pair.transform(pose)) for pose in poses]
+    return [e for e in slid if not (referee.is_among(e, [best]) or referee.refutes(best, e))]
 
 
 def contest(pool: Pool, most: int = _MOST_RIVALS) -> Standing:
@@ -130,12 +139,17 @@ def contest(pool: Pool, most: int = _MOST_RIVALS) -> Standing:
                 rivals.append(each)
         del others[each]
     field = [*larger, best, *rivals]
-    return Standing(field[0], field[1:], list(others.values()), referee)
+    best, rivals = field[0], field[1:]
+    is_soft = best.candidate.stiffness < (_SOFT if rivals else _LOOSE)
+    slides = _free_slides(referee, best) if is_soft else []
+    return Standing(best, rivals or slides, list(others.values()), referee, bool(slides))
 
 
 def finish(pool: Pool, standing: Standing) -> Standing:
     """With the final refinement of the best pose, and the odds of the pose that it gives."""
     field, referee = [standing.best, *standing.rivals], standing.referee
+    if standing.rivals:
+        field += [e for e in standing.others if _fits_cleanly(e.candidate) and pool.is_at_prior(e)]
     # Where geometry cannot choose, the pose that the scans came in is likeliest.
     best = next((each for each in field if pool.is_at_prior(each)), standing.best)
     transforms = {each: referee.pair.transform(referee.pose(each)) for each in field}
@@ -147,4 +161,4 @@ def finish(pool: Pool, standing: Standing) -> Standing:
         final = Hypothesis(best.pair, best.pair.verify([final.candidate.pose])[0])
     rivals = [each.at(transforms[each]) for each in field if each is not best]
     others = [each for each in standing.others if not pool.is_among(each, [final])]
-    return Standing(final, rivals, others, referee)
+    return standing._replace(best=final, rivals=rivals, others=others)

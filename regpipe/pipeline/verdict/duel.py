@@ -26,6 +26,7 @@ _CAP = 2.0  # of a gap in the misfit, so that strays do not set it
 _WORSE, _EXACT = 1.3, 0.003  # the ratio of misfits, and the step besides, that twins never reach
 _DEVIATIONS = 4.0  # median gaps within which a point fits: about three standard deviations
 _LEAST_TOLERANCE = 0.06  # sharp edges and coarse points leave about this
+_FAR, _FAR_WEIGHT = 0.5, 2.0  # a gap that sampling never leaves, and how much more it counts
 _RATIO = 2.0  # by which the winner's places outnumber the loser's, which noise gives to both
 _LEAD, _STRAYS = 3.0, 0.002  # places besides, and the share of all that sampling alone leaves off
 _UNLIKE = 0.025  # the share of the fitted places that each of two twins may win
@@ -116,11 +117,12 @@ def _tolerance(*readings: Reading) -> float:
 def places(first: Reading, second: Reading) -> tuple[float, float]:
     """For each pose: the points that it fits and the other contradicts, softly counted."""
     tolerance = _tolerance(first, second)
-    won, lost = (
-        float(np.nansum((other.proven[own.gaps < tolerance] / tolerance - 1.5).clip(0, 1)))
-        for own, other in ((first, second), (second, first))
-    )
-    return won, lost
+    won = []
+    for own, other in ((first, second), (second, first)):
+        off = other.proven[own.gaps < tolerance]
+        is_far = off > _FAR + 2 * tolerance
+        won.append(float(np.nansum((off / tolerance - 1.5).clip(0, 1) + _FAR_WEIGHT * is_far)))
+    return won[0], won[1]
 
 
 def _fitted(first: Reading, second: Reading) -> int:

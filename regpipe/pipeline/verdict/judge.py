@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from regpipe.pipeline.result import Verdict
 from regpipe.pipeline.search.pool import Pool
-from regpipe.pipeline.verdict.contest import PLAUSIBLE, SLIDES, Standing
+from regpipe.pipeline.verdict.contest import PLAUSIBLE, Standing
 from regpipe.pipeline.verdict.rigidity import is_mirrored, scale_error
 from regpipe.pipeline.verify import VerifyConfig
 
@@ -46,7 +46,7 @@ MIRRORED = failed(
 def _by_odds(standing: Standing, least_confidence: float) -> Judgement:
     best, chances = standing.best.candidate, standing.chances
     confidence, is_plausible = float(chances[0]), bool(standing.rivals) or chances.sum() > PLAUSIBLE
-    if standing.rivals and best.stiffness < SLIDES:
+    if standing.slides:
         reason = (
             "The shared surface lets the scan slide or spin, as on a plane, corridor or cylinder."
             " Scan a feature that stops it."
