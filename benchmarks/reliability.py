@@ -50,7 +50,7 @@ def _benchmarked(name: str, folder: Path) -> list[Outcome]:
     with (folder / "pairs.csv").open(encoding="utf-8-sig", newline="") as stream:
         rows = [row for row in csv.DictReader(stream) if row["right"] and row["confidence"]]
     return [
-        Outcome(name, "aligned", r["verdict"], float(r["confidence"]), r["right"].lower() == "true")
+        Outcome(name, "aligned", r["verdict"], float(r["confidence"]), r["right"] == "1")
         for r in rows
     ]
 

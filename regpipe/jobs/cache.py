@@ -10,7 +10,8 @@ from cachetools import LRUCache, cached
 from regpipe.pipeline.scan import Scan
 
 _MEMORY = 700e6  # bytes, in one process
-_DESCRIBED = 6e6  # bytes that a scan's surfaces and descriptors add
+_LEVEL = 4e6  # bytes that a scan's surface and descriptors add at one voxel size
+_LEVELS = 4  # of a scan that is read from its file; a stored description has one
 
 
 class Held(NamedTuple):
@@ -18,8 +19,12 @@ class Held(NamedTuple):
     pose: np.ndarray = np.eye(4)  # that took its points from the file's frame
 
 
+def _size(one: Held) -> float:
+    return min(one.scan.points.nbytes + _LEVEL * (_LEVELS if one.scan.contents else 1), _MEMORY)
+
+
 @cached(
-    LRUCache(_MEMORY, lambda one: min(one.scan.points.nbytes + _DESCRIBED, _MEMORY)),
+    LRUCache(_MEMORY, _size),
     key=lambda key, _: key,
     lock=threading.Lock(),
 )
