@@ -63,12 +63,12 @@ class Contents:
     @cached_property
     def mesh(self) -> Mesh | None:
         """None also where the faces were of no use, and `points` are the vertices."""
-        if self.triangles is None or not self._is_sampled:
+        if self.triangles is None or not self.is_sampled:
             return None
         return Mesh(self.triangles)
 
     @property
-    def _is_sampled(self) -> bool:
+    def is_sampled(self) -> bool:
         return not np.array_equal(self.points[:8], self.cloud.points[:8])
 
     @cached_property

@@ -3,6 +3,7 @@
 import io
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -78,3 +79,8 @@ def _check_rigid(matrix: np.ndarray) -> None:
         raise InputError(f"is not a rigid transform: it scales lengths by {factor:.4g}")
     if np.linalg.det(matrix[:3, :3]) < 0:
         raise InputError("is not a rigid transform: it mirrors")
+
+
+def as_matrix(given: Any, name: str) -> np.ndarray:
+    """A checked 4x4, from its file or its values."""
+    return read_matrix(given) if isinstance(given, str | Path) else check_matrix(given, name)

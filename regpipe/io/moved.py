@@ -2,16 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 
+from regpipe.errors import InputError
 from regpipe.geometry.transforms import transform_points
 from regpipe.io.atomic import PathLike, atomic_path
 from regpipe.io.cloud import Fields, bounds, finite_rows
 from regpipe.io.degrees import check_not_degrees
 from regpipe.io.directions import moved_fields
 from regpipe.io.draft import Draft
+from regpipe.io.fields import find
 from regpipe.io.formats import check_output, naming, open_stream, read_crs, write_stream
 from regpipe.io.stream import Chunk, Stream
 
@@ -26,17 +29,21 @@ def write_moved(
     out_path: PathLike,
     target_path: PathLike | None = None,
     add_fields: Callable[[np.ndarray], Fields] | None = None,
+    fields: Fields | None = None,
 ) -> list[str]:
     """Write the source, moved by `matrix`, with its fields and the target's reference system.
 
     `add_fields` gives further fields for a chunk of moved points, some of which may be NaN. It
-    may be asked for a chunk more than once. Returns notes on what the output could not hold.
+    may be asked for a chunk more than once. `fields` are further ones that are known already,
+    with a value for each row of the source. Returns notes on what the output could not hold.
     """
     check_output(out_path, [source_path] if target_path is None else [source_path, target_path])
     matrix = np.asarray(matrix, np.float64)
     target_crs = None if target_path is None else read_crs(target_path)
-    source = _refusing_degrees(open_stream(source_path), source_path)
-    if source.about.format == Path(out_path).suffix.lower() == ".obj" and not add_fields:
+    source = refusing_degrees(open_stream(source_path), source_path)
+    if source.about.format == Path(out_path).suffix.lower() == ".obj" and not (
+        add_fields or fields
+    ):
         source.collect()
         return _copy_obj(Path(source_path), matrix, Path(out_path))
 
@@ -49,15 +56,37 @@ def write_moved(
     stream = moved(source, matrix)
     if add_fields:
         stream = stream.mapped(lambda c: Chunk(c.points, c.fields | add_fields(c.points)))
+    if fields:
+        stream, renamed = _with_fields(stream, fields, source_path)
+        notes += [f"the source's own {old} is kept as {new}" for old, new in renamed.items()]
     return write_stream(out_path, stream) + notes
 
 
-def _refusing_degrees(source: Stream, path: PathLike) -> Stream:
+def _with_fields(stream: Stream, fields: Fields, path: PathLike) -> tuple[Stream, dict[str, str]]:
+    """And the new names of the stream's own fields that were in the way."""
+    if any(len(values) != stream.size for values in fields.values()):
+        raise InputError(f"{path}: has {stream.size:,} rows, and the fields to add do not")
+    own, renamed = next(stream.chunks()).fields, {}
+    for name in (found for added in fields for found in find(own, added)):
+        free = (f"{name}_{number}" for number in count(1))
+        renamed[name] = next(new for new in free if not find(own, new))
+
+    def chunks() -> Iterator[Chunk]:
+        start = 0
+        for points, given in stream.chunks():
+            added = {name: values[start : start + len(points)] for name, values in fields.items()}
+            yield Chunk(points, {renamed.get(n, n): v for n, v in given.items()} | added)
+            start += len(points)
+
+    return stream._replace(chunks=chunks), renamed
+
+
+def refusing_degrees(source: Stream, path: PathLike) -> Stream:
     """The same rows, and an error after the last if they are longitudes and latitudes."""
     crs = source.about.crs
 
     def chunks() -> Iterator[Chunk]:
-        samples = []
+        samples = [np.empty((0, 3))]
         for chunk in source.chunks():
             samples.append(chunk.points[:: source.size // _SAMPLE + 1].copy())
             yield chunk

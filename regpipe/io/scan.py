@@ -14,7 +14,8 @@ from regpipe.io.columns import Table
 from regpipe.io.contents import Contents
 from regpipe.io.degrees import check_not_degrees
 from regpipe.io.fields import COLOURS, NORMALS
-from regpipe.io.formats import naming, read_cloud
+from regpipe.io.formats import naming, open_stream, read_cloud
+from regpipe.io.stream import Stream
 from regpipe.io.surface import check_faces, sample_surface
 
 MIN_POINTS = 10
@@ -28,6 +29,19 @@ def load_scan(source: Any, name: str = "scan") -> np.ndarray:
     start with the path, or else with `name`. The result may share memory with `source`.
     """
     return load_contents(source, name).points
+
+
+def name_of(source: Any, role: str) -> str:
+    """What messages call a scan."""
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else role
+
+
+def open_scan(source: Any, name: str = "scan", fields: bool = True) -> Stream:
+    """Every row of anything that `load_scan` takes; of a mesh, its vertices."""
+    if isinstance(source, str | os.PathLike):
+        return open_stream(source, fields)
+    with naming(name):
+        return Stream.of(_from_object(source))
 
 
 def _read_fields(path: Path | Table | None) -> Fields:
