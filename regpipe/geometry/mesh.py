@@ -1,5 +1,7 @@
 """The nearest points on a mesh's triangles."""
 
+from typing import Any
+
 import numpy as np
 
 from regpipe.dependencies import import_open3d
@@ -18,7 +20,14 @@ class Mesh:
 
     def closest(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For (N, 3) points: the nearest point on a triangle, and that triangle's unit normal."""
-        queries = ((points - self.centre) / self.size).astype(np.float32)
-        found = self._scene.compute_closest_points(queries, nthreads=1)
+        found = self._query(points)
         nearest = found["points"].numpy().astype(np.float64) * self.size + self.centre
         return nearest, found["primitive_normals"].numpy().astype(np.float64)
+
+    def nearest_triangles(self, points: np.ndarray) -> np.ndarray:
+        """For (N, 3) points: the nearest triangle's index among the finite ones."""
+        return self._query(points)["primitive_ids"].numpy().astype(np.int64)
+
+    def _query(self, points: np.ndarray) -> Any:
+        queries = ((points - self.centre) / self.size).astype(np.float32, order="C")
+        return self._scene.compute_closest_points(queries, nthreads=1)
