@@ -7,6 +7,8 @@ INK, MUTED, BACKDROP = "#1c2430", "#5d6877", "#f4f6f9"
 NO_OVERLAP = "#c6ccd5"
 RESIDUALS = ["#1f4e9e", "#2a9db5", "#e9c23a", "#e8732a", "#b3152b"]
 RESIDUAL_STEPS = 10  # in a still picture, whose palette is small
+DEVIATIONS = ["#1f3e9e", "#3aa6dd", "#5cb870", "#f0c030", "#b3152b"]  # inside, none, outside
+DEVIATION_STEPS = 16  # on each side of 0
 MATCH = "#c4009e"  # unlike either scan of a pair
 DARKEST = 0.5  # of a scan's colour, on a surface that faces away from the light
 

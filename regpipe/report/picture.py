@@ -3,6 +3,7 @@
 import io
 import textwrap
 import warnings
+from collections.abc import Callable
 
 import matplotlib.style
 import numpy as np
@@ -42,7 +43,7 @@ def _scan_colours(report: Report) -> np.ndarray:
     return to_rgba_array([colours.scan_colour(index) for index in range(len(report.scans))])
 
 
-def _draw_points(axes: Axes, points: np.ndarray, paint: np.ndarray) -> None:
+def draw_points(axes: Axes, points: np.ndarray, paint: np.ndarray) -> None:
     if len(points):
         image, extent = splat(points, paint, axes.bbox.width, axes.bbox.height)
         axes.imshow(image, extent=extent, origin="lower", aspect="auto")
@@ -51,9 +52,9 @@ def _draw_points(axes: Axes, points: np.ndarray, paint: np.ndarray) -> None:
 
 def _draw_scene(panels: list[Axes], report: Report, scene: Scene) -> None:
     by_scan, by_residual = paints(scene)
-    _draw_points(panels[0], scene.positions[0], by_scan)
-    _draw_points(panels[1], scene.positions[1], by_scan)
-    _draw_points(panels[2], scene.positions[1], by_residual)
+    draw_points(panels[0], scene.positions[0], by_scan)
+    draw_points(panels[1], scene.positions[1], by_scan)
+    draw_points(panels[2], scene.positions[1], by_residual)
     before = "Before, brought closer" if scene.pulled_together else "Before"
     if report.transform is not None and len(scene.match_owners):
         lines = scene.matches[0, :: -(-len(scene.match_owners) // _DRAWN_MATCHES), :, :2]
@@ -164,12 +165,17 @@ def draw(report: Report) -> Figure:
     return figure
 
 
-def render(report: Report) -> bytes:
+def as_png(make: Callable[[], Figure]) -> bytes:
+    """The figure that `make` draws, in the reports' style."""
     drawn, packed = io.BytesIO(), io.BytesIO()
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # it is drawn as a box
-        draw(report).savefig(drawn, format="png", pil_kwargs={"compress_level": 0})
+        make().savefig(drawn, format="png", pil_kwargs={"compress_level": 0})
     # A palette makes the file a third of the size.
     image = Image.open(drawn).convert("RGB").quantize(method=Image.Quantize.FASTOCTREE)
     image.save(packed, "png", optimize=True)
     return packed.getvalue()
+
+
+def render(report: Report) -> bytes:
+    return as_png(lambda: draw(report))

@@ -28,10 +28,11 @@ class Thinned(NamedTuple):
     pose: np.ndarray  # (4, 4) into the shared frame
 
 
-def _without_far_clumps(points: np.ndarray) -> np.ndarray:
+def in_sight(points: np.ndarray) -> np.ndarray:
+    """(N,): false for clumps so far off that they would shrink the picture."""
     distances = np.linalg.norm(points - np.median(points, axis=0), axis=1)
     half, most = np.quantile(distances, [0.5, 0.9])
-    return points[distances <= min(8 * half, 3 * most)]
+    return distances <= min(8 * half, 3 * most)
 
 
 def thin(
@@ -44,7 +45,8 @@ def thin(
     points = voxel_means(sample, scan.middle, spacing)[0] * (spacing / voxel)
     surface = build_surface(voxel_means(points, np.zeros(3), 1.0)[0])
     partners = nearest(surface.grid, points, 2.0)
-    points = _without_far_clumps(points[partners >= 0])
+    points = points[partners >= 0]
+    points = points[in_sight(points)]
     points = np.random.default_rng(0).permutation(points)[: max(count, _MEASURED_POINTS)]
     normals = surface.normals[nearest(surface.grid, points, 2.0)]
     grid, order = build_grid(points)

@@ -91,33 +91,43 @@ def _matrix_cells(transform: np.ndarray) -> list[list[str]]:
     return [list(map(str.rjust, row, widths)) for row in rows]
 
 
-def render(report: Report) -> bytes:
-    scene = build_scene(report)
-    templates = jinja2.Environment(
+def templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__, "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(
+    environment.filters.update(
         plain=plain,
         duration=duration,
         significant=significant,
         matrix=matrix_text,
         cells=_matrix_cells,
     )
+    return environment
+
+
+def render(report: Report) -> bytes:
+    scene = build_scene(report)
     left_out_first = sorted(enumerate(report.scans), key=lambda row: row[1].transform is not None)
-    page = templates.get_template("page.html").render(
-        report=report,
-        scene=scene,
-        colours=colours,
-        listed=left_out_first[:_LISTED_SCANS],
-        graph=lay_out(report) if report.transform is None else None,
-        stills=_stills(scene),
-        data=_view_data(scene),
-        plotly=get_plotlyjs(),
-        style=files(__name__).joinpath("page.css").read_text("utf-8"),
-        script="\n".join(files(__name__).joinpath(name).read_text("utf-8") for name in _SCRIPTS),
+    page = (
+        templates()
+        .get_template("page.html")
+        .render(
+            report=report,
+            scene=scene,
+            colours=colours,
+            listed=left_out_first[:_LISTED_SCANS],
+            graph=lay_out(report) if report.transform is None else None,
+            stills=_stills(scene),
+            data=_view_data(scene),
+            plotly=get_plotlyjs(),
+            style=files(__name__).joinpath("page.css").read_text("utf-8"),
+            script="\n".join(
+                files(__name__).joinpath(name).read_text("utf-8") for name in _SCRIPTS
+            ),
+        )
     )
     return page.encode()
