@@ -9,13 +9,17 @@ if TYPE_CHECKING:
     from regpipe.alignment.api import align
     from regpipe.alignment.result import Alignment
     from regpipe.api import register
+    from regpipe.comparison.api import compare
+    from regpipe.comparison.result import Comparison
     from regpipe.io import read_points
     from regpipe.pipeline.graph import Pipeline
     from regpipe.pipeline.result import Result, Verdict
+    from regpipe.report.deviations import write_comparison_report
     from regpipe.report.pair import write_report
 
 __all__ = [
     "Alignment",
+    "Comparison",
     "ConfigError",
     "DependencyError",
     "InputError",
@@ -25,20 +29,25 @@ __all__ = [
     "Result",
     "Verdict",
     "align",
+    "compare",
     "read_points",
     "register",
+    "write_comparison_report",
     "write_report",
 ]
 
 # Loaded on first use, so that the command line starts without numpy.
 _HOMES = {
     "Alignment": "regpipe.alignment.result",
+    "Comparison": "regpipe.comparison.result",
     "Pipeline": "regpipe.pipeline.graph",
     "Result": "regpipe.pipeline.result",
     "Verdict": "regpipe.pipeline.result",
     "align": "regpipe.alignment.api",
+    "compare": "regpipe.comparison.api",
     "read_points": "regpipe.io",
     "register": "regpipe.api",
+    "write_comparison_report": "regpipe.report.deviations",
     "write_report": "regpipe.report.pair",
 }
 

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from regpipe.config import ConfigSource, load_config, updated
-from regpipe.io import read_matrix
-from regpipe.io.matrix import check_matrix
+from regpipe.io.matrix import as_matrix
+from regpipe.io.selection import Use, select
 from regpipe.pipeline.config import PipelineConfig
 from regpipe.pipeline.graph import Pipeline
 from regpipe.pipeline.result import Result
@@ -33,6 +33,7 @@ def register(
     target: Any,
     *,
     init: Any = None,
+    use: Use | None = None,
     voxel_size: float | None = None,
     effort: str | None = None,
     seed: int | None = None,
@@ -46,8 +47,10 @@ def register(
     """Find the rigid transform that maps `source` into `target`'s frame, and say if it is right.
 
     A scan is a path, an (N, 3) array or tensor, or an Open3D cloud. `init` is a rough 4x4, or its
-    file, to refine in place of a search. The other options are those of `regpipe register`, and a
-    function passed under a stage's name replaces that stage.
+    file, to refine in place of a search. `use` picks the points that drive the fit, as
+    "classification=2,6" or {"classification": [2, 6]}; a scan without the field is used whole.
+    The other options are those of `regpipe register`, and a function passed under a stage's name
+    replaces that stage.
     """
     settings = pipeline_config(
         config,
@@ -60,5 +63,7 @@ def register(
         device=device,
     )
     if init is not None:
-        init = read_matrix(init) if isinstance(init, str | Path) else check_matrix(init, "init")
+        init = as_matrix(init, "init")
+    if use:
+        (source, target), _ = select(source, target, use)
     return Pipeline(settings, **stages).register(source, target, init)

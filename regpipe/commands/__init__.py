@@ -10,6 +10,7 @@ import click
 from regpipe.commands.align import align
 from regpipe.commands.benchmark import benchmark
 from regpipe.commands.calibrate import calibrate
+from regpipe.commands.compare import compare
 from regpipe.commands.describe import describe
 from regpipe.commands.evaluate import evaluate
 from regpipe.commands.process import cleaning_up_on_sigterm, one_line_errors, surviving_stdout
@@ -39,6 +40,7 @@ def main() -> None:
 
 main.add_command(register)
 main.add_command(align)
+main.add_command(compare)
 main.add_command(train_descriptor)
 main.add_command(calibrate)
 main.add_command(transform)

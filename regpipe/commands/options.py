@@ -15,6 +15,12 @@ def _bound_blas(context: click.Context, option: click.Parameter, threads: int | 
     return threads
 
 
+FILE = click.Path(path_type=Path, readable=False)
+
+THREADS = click.option(
+    "--threads", type=click.IntRange(min=1), callback=_bound_blas, help="[default: all cores]"
+)
+
 DEVICE = click.option(
     "--device", type=click.Choice(["cpu", "cuda"]), help="Where the network runs.  [default: cpu]"
 )
@@ -51,9 +57,7 @@ _PIPELINE_OPTIONS = [
     ),
     DEVICE,
     click.option("--seed", type=click.IntRange(min=0), help="[default: 0]"),
-    click.option(
-        "--threads", type=click.IntRange(min=1), callback=_bound_blas, help="[default: all cores]"
-    ),
+    THREADS,
     click.option("--config", metavar="NAME_OR_FILE", help="A preset, or a YAML file of settings."),
 ]
 

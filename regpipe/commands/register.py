@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from regpipe.commands.destinations import Outputs
-from regpipe.commands.options import COLUMNS, OVERWRITE, pipeline_options
+from regpipe.commands.options import COLUMNS, FILE, OVERWRITE, pipeline_options
 from regpipe.commands.reading import show_progress, with_columns
 from regpipe.commands.startup import start_quickly
 
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 UNTRUSTED = 3  # exit status
 _CHANGED = 0.1  # the share of the overlap that is more than noise and edges
 _PRINTED = 4  # poses
-_FILE = click.Path(path_type=Path, readable=False)
 
 
 def _summary(result: "Result", source: Path, target: Path) -> str:
@@ -48,7 +47,7 @@ def _summary(result: "Result", source: Path, target: Path) -> str:
 
 
 def _register_keeping_scans(
-    files: list[Path], init: Path | None, options: dict[str, Any]
+    files: list[Any], init: Path | None, options: dict[str, Any]
 ) -> tuple["Result", list["Scan"]]:
     """So that a report need not read the files again. Reading counts as it does in `register`."""
     from regpipe import Pipeline, api
@@ -63,14 +62,23 @@ def _register_keeping_scans(
 
 
 @click.command()
-@click.argument("source", type=_FILE)
-@click.argument("target", type=_FILE)
-@click.option("-o", "--output", type=_FILE, help="Write SOURCE, moved into TARGET's frame.")
-@click.option("--transform", "matrix", type=_FILE, help="Write the 4x4 matrix as text.")
+@click.argument("source", type=FILE)
+@click.argument("target", type=FILE)
+@click.option("-o", "--output", type=FILE, help="Write SOURCE, moved into TARGET's frame.")
+@click.option("--transform", "matrix", type=FILE, help="Write the 4x4 matrix as text.")
 @click.option(
-    "--report", type=_FILE, help="Show the result, whatever its verdict, in a .html or .png file."
+    "--report", type=FILE, help="Show the result, whatever its verdict, in a .html or .png file."
 )
-@click.option("--init", type=_FILE, help="Refine the rough 4x4 in this file, in place of a search.")
+@click.option("--init", type=FILE, help="Refine the rough 4x4 in this file, in place of a search.")
+@click.option(
+    "--use",
+    metavar="FIELD=VALUES",
+    multiple=True,
+    help="Fit only the points with these values, such as classification=2,6. Outputs keep all.",
+)
+@click.option(
+    "--distances", is_flag=True, help="Measure each point's distance to TARGET, as `compare` does."
+)
 @click.option("--force", is_flag=True, help="Write the files even if the verdict is not aligned.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 @COLUMNS
@@ -83,6 +91,8 @@ def register(
     matrix: Path | None,
     report: Path | None,
     init: Path | None,
+    use: tuple[str, ...],
+    distances: bool,
     force: bool,
     as_json: bool,
     columns: tuple[str, ...],
@@ -116,19 +126,34 @@ def register(
     show_progress()
     start_quickly()
     from regpipe import api
+    from regpipe.io.selection import select
 
+    fitted, notes = select(source, target, use) if use else ([source, target], [])
+    for note in notes:
+        click.echo(note, err=True)
     if report:
-        result, scans = _register_keeping_scans([source, target], init, options)
+        result, scans = _register_keeping_scans(fitted, init, options)
     else:
-        result = api.register(source, target, init=init, **options)
-    click.echo(json.dumps(result.to_json()) if as_json else _summary(result, source, target))
+        result = api.register(*fitted, init=init, **options)
     trusted = result.verdict == "aligned"
+    values, summary, fields = result.to_json(), _summary(result, source, target), None
+    if distances:
+        values["distances"] = None
+    if distances and (trusted or force):
+        from regpipe.comparison.api import compare
+        from regpipe.report import deviation_text
+
+        compared = compare(source, target, transform=result.transform, threads=options["threads"])
+        values["distances"], fields = compared.to_json(), {"distance": compared.distances}
+        summary += f"\n\n{deviation_text.summary(compared)}"
+    click.echo(json.dumps(values) if as_json else summary)
     if trusted or force:
         if matrix:
             io.write_matrix(matrix, result.transform)
             outputs.written(matrix)
         if output:
-            outputs.written(output, io.write_moved(source, result.transform, output, target))
+            notes = io.write_moved(source, result.transform, output, target, fields=fields)
+            outputs.written(output, notes)
     elif output or matrix:
         what = "Only the report is" if report else "Nothing"
         click.echo(
