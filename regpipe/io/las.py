@@ -127,7 +127,7 @@ def write_stream(path: Path, draft: Draft) -> list[str]:
     notes: list[str] = []
     columns: Iterable[Fields]
     if las_header.can_keep(cloud):
-        header = las_header.kept(cloud)
+        header = las_header.kept(cloud, draft.outline.fields)
         columns = (records.with_axes(*chunk) for chunk in draft.stream.chunks())
     else:
         header = las_header.new(cloud, draft.outline)

@@ -27,8 +27,8 @@ def can_keep(cloud: Cloud) -> bool:
     )
 
 
-def kept(cloud: Cloud) -> laspy.LasHeader:
-    """The source's header, without what the output no longer has."""
+def kept(cloud: Cloud, fields: Fields) -> laspy.LasHeader:
+    """The source's header, without what the output no longer has, and with its added fields."""
     header = copy.deepcopy(cloud.native)
     for listed in (header.vlrs, header.evlrs or []):
         listed[:] = [
@@ -40,7 +40,19 @@ def kept(cloud: Cloud) -> laspy.LasHeader:
     header.global_encoding.value &= ~0b110  # waveforms in this file, or beside it
     header.start_of_waveform_data_packet_record = 0
     header.version = max(header.version, laspy.header.Version(1, 2))  # laspy writes no 1.0
+    if fields.keys() - set(header.point_format.dimension_names):
+        _make_room(header, fields)
     return header
+
+
+def _make_room(header: laspy.LasHeader, fields: Fields) -> None:
+    """Extra bytes for each added field, also for one that took the name of the source's own."""
+    for old in list(header.point_format.extra_dimensions):
+        as_read = np.dtype(float) if old.is_scaled else old.dtype.base
+        if old.name not in fields or fields[old.name].dtype != as_read:
+            header.remove_extra_dims([old.name])
+    added = {n: v for n, v in fields.items() if n not in header.point_format.dimension_names}
+    header.add_extra_dims([laspy.ExtraBytesParams(n, values.dtype) for n, values in added.items()])
 
 
 def new(cloud: Cloud, outline: Chunk) -> laspy.LasHeader:

@@ -2,6 +2,7 @@
 
 import json
 
+import laspy
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -43,6 +44,20 @@ def test_the_output_has_every_point_with_its_distance(heights, name):
     assert "kept as distance_1" in outcome.stderr
     assert values["mean"] == pytest.approx(np.nanmean(heights) + 0.125)
     assert (values["within_tolerance"], values["passed"]) == (None, None)
+
+
+@pytest.mark.parametrize("own", ["depth", "distance", "Distance"])
+def test_a_las_keeps_its_format_and_gains_the_field(heights, own):
+    las = laspy.create(point_format=1, file_version="1.2")
+    las.add_extra_dim(laspy.ExtraBytesParams(own, "i2", scales=[0.5], offsets=[0]))
+    las.x, las.y, las.z = [1.0, 2, 11], [1.0, 5, 1], [0.25, -0.07, 0]
+    las[own], las.classification = np.array([0.5, 1, 1.5]), [2, 5, 6]
+    las.write("a.las")
+    assert run("compare", "a.las", "plate.ply", "-o", "b.laz").exit_code == 0
+    out = laspy.read("b.laz")
+    assert (out.point_format.id, list(out.classification)) == (1, [2, 5, 6])
+    np.testing.assert_allclose(out["distance"], [0.25, -0.07, np.nan], atol=1e-6)
+    assert list(out[own if own == "depth" else f"{own}_1"]) == [0.5, 1, 1.5]
 
 
 @pytest.mark.parametrize(
