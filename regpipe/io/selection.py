@@ -9,7 +9,7 @@ import numpy as np
 
 from regpipe.errors import ConfigError, InputError
 from regpipe.io.cloud import Fields
-from regpipe.io.fields import find, plain_name
+from regpipe.io.fields import find, plain_name, used
 from regpipe.io.scan import MIN_POINTS, MOST_POINTS, name_of, open_scan
 from regpipe.io.stream import Chunk, Stream, by_station
 
@@ -76,11 +76,13 @@ def _fields_of(stream: Stream, rules: list[Rule]) -> Fields:
     first = next(stream.chunks(), None)
     if first is None or stream.about.faces is not None:
         return {}
-    empty = {rule.name_in(first.fields) or "" for rule in rules} & stream.about.placeholders
+    asked, placeholders = {rule.name_in(first.fields) for rule in rules}, stream.about.placeholders
+    empty = {name for name in placeholders if name in asked}
     for chunk in stream.chunks():
         if not (empty := {name for name in empty if not chunk.fields[name].any()}):
             break
-    return {name: values for name, values in first.fields.items() if name not in empty}
+    present = used(first.fields, placeholders - asked)
+    return {name: values for name, values in present.items() if name not in empty}
 
 
 def _picked(stream: Stream, rules: dict[Rule, str]) -> Stream:
