@@ -33,7 +33,8 @@ def test_the_summary_and_the_files(sample, tmp_path):
     assert outcome.exit_code == 0
     lines = outcome.stdout.splitlines()
     assert lines[0] == "Transform that maps {} into the frame of {}:".format(*sample.files)
-    assert [line.split(":")[0] for line in lines[5:]] == ["Verdict", "Overlap", "Residual"]
+    labels = [line.split(":")[0] for line in lines[5:]]
+    assert labels == ["Verdict", "Overlap", "Residual", "Uncertainty"]
     transform = np.loadtxt(matrix)
     np.testing.assert_allclose(np.loadtxt(lines[1:5]), transform, atol=1e-9)
     np.testing.assert_allclose(transform, sample.truth, atol=0.005)
