@@ -201,7 +201,7 @@ def honesty(name: str, count: int) -> list[str]:
     help="A list of scans and meshes with exact poses.",
 )
 @click.option("--laser", default=10, help="Simulated pairs beside small_gicp.")
-@click.option("--seeds", default=60, help="Simulated pairs of each sensor.")
+@click.option("--seeds", default=40, help="Simulated pairs of each sensor.")
 @click.option("--sensor", type=click.Choice(list(SENSORS)), multiple=True, help="[default: all]")
 @click.option("--most", default=12, help="Pairs from the scans, and from the list.")
 def main(
