@@ -1,15 +1,18 @@
 """Scans of shapes: from one side by a depth camera, or from all sides."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from regpipe.datasets.simulator.sensors import View, look_at
 from regpipe.datasets.simulator.solids import Site
 from regpipe.datasets.simulator.surfels import Shape
 
 _PIXEL = 2.5  # Spacings. Six surfels to a pixel leave next to no gaps to see through.
+_BLURRED = 20  # Neighbours, at most.
+_STEP = 0.08  # Of a range, across which a camera does not smooth.
 _GRAZING = 0.15  # Cosine of incidence below which nothing returns.
 _EDGE = 0.45  # Cosine of incidence below which a point may fly off an edge.
 
@@ -22,6 +25,8 @@ class Flaws:
     distortion: float = 0.0  # RMS of a range error that varies smoothly over about a unit.
     holes: int = 0  # Patches without returns.
     flying: float = 0.0  # Share of the points at edges that trail behind them.
+    blur: float = 0.0  # Width over which ranges are averaged, which rounds edges and hides noise.
+    ripple: float = 0.0  # RMS of a range error that varies over a tenth to a third of a unit.
 
 
 def scanner_flaws(site: Site) -> Flaws:
@@ -33,6 +38,14 @@ def camera_flaws(site: Site, worst: float = 0.02) -> Flaws:
     """A consumer camera's, on a shape one unit long. Noise and distortion add up to `worst`."""
     error, mix = site.draw_scale(0.005, worst), site.draw(0.4, 1.2)
     return Flaws(error * math.cos(mix), error * math.sin(mix), site.count(1, 5), site.draw(0, 0.2))
+
+
+def filtered(site: Site, flaws: Flaws) -> Flaws:
+    """Most consumer cameras smooth their images. The surface then looks clean, and is not."""
+    if site.chance(0.3):
+        return flaws
+    ripple = math.hypot(flaws.noise, flaws.distortion) * site.draw(0.2, 0.8)
+    return replace(flaws, blur=site.draw(0.01, 0.035), ripple=ripple)
 
 
 def eye_above(site: Site, distance: float, heading: float | None = None) -> np.ndarray:
@@ -70,10 +83,22 @@ def depth_view(
     )
     flying = (cosines < _EDGE) & (rng.random(len(points)) < flaws.flying)
     errors[flying] += rng.exponential(0.05, flying.sum())
+    if flaws.blur:
+        waves = rng.normal(0, rng.uniform(10, 35), (8, 4))
+        errors += flaws.ripple * np.sin(points @ waves[:, 1:].T + waves[:, 0]).sum(1) / 2
+        pixels = points[:, 1:] / ranges[:, None] * np.linalg.norm(eye) / flaws.blur
+        errors = _blurred(pixels, ranges + errors) - ranges
     kept = np.ones(len(points), bool)
     for centre in points[rng.integers(len(points), size=flaws.holes)]:
         kept &= np.linalg.norm(points - centre, axis=1) > rng.uniform(0.03, 0.11)
     return View(rng.permutation((points * (1 + errors / ranges)[:, None])[kept]), pose)
+
+
+def _blurred(pixels: np.ndarray, ranges: np.ndarray) -> np.ndarray:
+    """Each range as the mean of its neighbours' within a pixel, unless a step lies between."""
+    found = KDTree(pixels).query(pixels, _BLURRED, distance_upper_bound=1.0)[1]
+    near = np.append(ranges, np.inf)[found]
+    return np.mean(near, axis=1, where=np.abs(near - ranges[:, None]) < _STEP)
 
 
 def _unhidden(

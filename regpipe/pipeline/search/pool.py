@@ -76,13 +76,13 @@ class Pool:
         return bool(same(hypothesis.pose_in(self.first), prior, self._where(hypothesis))[0])
 
     def take_back(self, pair: Pair) -> list[np.ndarray]:
-        """The prior and the best poses so far, to be verified with what `pair` now knows.
+        """The best poses so far, or at first the prior, to be verified with what `pair` now knows.
 
         Its own earlier verdicts on them are dropped.
         """
         poses = [each.pose_in(pair) for each in self.ranked[:_CARRIED]]
         self.ranked = [each for each in self.ranked if each.pair is not pair]
-        return [pair.prior.matrix, *poses]
+        return poses or [pair.prior.matrix]
 
     def wants_starts(self, pair: Pair, number: int) -> bool:
         """In doubt; and where the scan lies wholly on the other, as it may elsewhere too."""

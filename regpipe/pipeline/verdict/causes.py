@@ -22,6 +22,7 @@ _UNITS = {
 }
 _SIZE_SLACK = 2.0  # by which two scans of one thing may differ in their own voxel sizes
 _UNITS_TRIED = 2
+_HOPELESS = 0.3  # confidence: a likelier pose, and a mirror image that fits, mean a symmetric shape
 
 
 def _changed(scan: Scan, factors: np.ndarray) -> Scan:
@@ -60,4 +61,6 @@ def cause(
         size = f"{float(f'{ratio:.2g}'):g}"
         hint = f" The {larger} is about {size} times the size of the {smaller}: try cropping it."
         return found._replace(reason=found.reason + hint)
-    return MIRRORED if fits(_changed(source, np.array([1.0, 1.0, -1.0]))) else None
+    if found.confidence < _HOPELESS and fits(_changed(source, np.array([1.0, 1.0, -1.0]))):
+        return MIRRORED
+    return None

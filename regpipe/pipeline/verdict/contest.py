@@ -18,7 +18,7 @@ _WIDE = 0.25  # overlap above which a clean fit is no accident
 _MOST = 0.7  # overlap
 _COMPARABLE = 0.6  # of the best pose's overlap
 _LOOSE = 0.002  # stiffness below which a slide is a rival, whatever its odds
-_SOFT = 0.01  # stiffness below which a pose's rivals may be places along a slide
+SOFT = 0.01  # stiffness below which a pose's rivals may be places along a slide
 _AS_STIFF = 0.4  # of the best pose's stiffness
 _AS_CLEAN = 1.25, 0.02  # times the best pose's conflict, and besides
 _BEHIND = 4.0  # log odds
@@ -140,7 +140,7 @@ def contest(pool: Pool, most: int = _MOST_RIVALS) -> Standing:
         del others[each]
     field = [*larger, best, *rivals]
     best, rivals = field[0], field[1:]
-    is_soft = best.candidate.stiffness < (_SOFT if rivals else _LOOSE)
+    is_soft = best.candidate.stiffness < (SOFT if rivals else _LOOSE)
     slides = _free_slides(referee, best) if is_soft else []
     return Standing(best, rivals or slides, list(others.values()), referee, bool(slides))
 
@@ -148,8 +148,9 @@ def contest(pool: Pool, most: int = _MOST_RIVALS) -> Standing:
 def finish(pool: Pool, standing: Standing) -> Standing:
     """With the final refinement of the best pose, and the odds of the pose that it gives."""
     field, referee = [standing.best, *standing.rivals], standing.referee
-    if standing.rivals:
-        field += [e for e in standing.others if _fits_cleanly(e.candidate) and pool.is_at_prior(e)]
+    if standing.rivals and not any(map(pool.is_at_prior, field)):
+        stay = Hypothesis(pool.first, *pool.first.refine_and_verify([pool.first.prior.matrix]))
+        field += [stay] if _fits_cleanly(stay.candidate) and pool.is_at_prior(stay) else []
     # Where geometry cannot choose, the pose that the scans came in is likeliest.
     best = next((each for each in field if pool.is_at_prior(each)), standing.best)
     transforms = {each: referee.pair.transform(referee.pose(each)) for each in field}
@@ -160,5 +161,5 @@ def finish(pool: Pool, standing: Standing) -> Standing:
     if rms_distance(final.transform, best.transform, shared) > _VERIFIED * best.pair.voxel:
         final = Hypothesis(best.pair, best.pair.verify([final.candidate.pose])[0])
     rivals = [each.at(transforms[each]) for each in field if each is not best]
-    others = [each for each in standing.others if not pool.is_among(each, [final])]
+    others = [each for each in standing.others if not pool.is_among(each, [final, *rivals])]
     return standing._replace(best=final, rivals=rivals, others=others)

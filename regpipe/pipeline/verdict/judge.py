@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from regpipe.pipeline.result import Verdict
 from regpipe.pipeline.search.pool import Pool
-from regpipe.pipeline.verdict.contest import PLAUSIBLE, Standing
+from regpipe.pipeline.verdict.contest import PLAUSIBLE, SOFT, Standing
 from regpipe.pipeline.verdict.rigidity import is_mirrored, scale_error
 from regpipe.pipeline.verify import VerifyConfig
 
@@ -83,4 +83,6 @@ def judge(pool: Pool, standing: Standing, config: VerifyConfig) -> Judgement:
     ):
         factor = 1 / factor if pool.first.is_turned else factor
         return judgement._replace(suspected_scale=factor) if is_failed else scaled(factor)
-    return MIRRORED if not is_failed and is_mirrored(*pair.views, pose) else judgement
+    # What is flat or slides is its own mirror image, for all that the scans can show.
+    is_shown = not is_failed and standing.best.candidate.stiffness > SOFT / 2
+    return MIRRORED if is_shown and is_mirrored(*pair.views, pose) else judgement

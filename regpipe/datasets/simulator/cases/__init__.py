@@ -40,6 +40,7 @@ _KINDS: dict[str, tuple[Expect, Builder]] = {
     "mirrored": ("unaligned", misfits.mirrored),
     "alike-rooms": ("unaligned", misfits.alike_rooms),
     "unrelated": ("unaligned", misfits.unrelated),
+    "wrong-part": ("unaligned", misfits.wrong_part),
 }
 CASE_KINDS = tuple(_KINDS)
 

@@ -52,8 +52,13 @@ def mirrored(site: Site) -> Draft:
     return replace(draft, first=draft.first * (1, -1, 1), motions=[])
 
 
-def unrelated(site: Site) -> Draft:
-    build = site.pick(_MORE_BASES)
+def wrong_part(site: Site) -> Draft:
+    """A noisy view, and the model of a part that it does not show."""
+    return unrelated(site, (objects.noisy_part, objects.flat_part, tables.noisy_clutter))
+
+
+def unrelated(site: Site, bases: tuple[Builder, ...] = _MORE_BASES) -> Draft:
+    build = site.pick(bases)
     one, other = (accepted_draft(build, site.rng) for _ in range(2))
     return replace(one, second=other.second, motions=[])
 

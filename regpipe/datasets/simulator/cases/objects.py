@@ -13,6 +13,7 @@ from regpipe.datasets.simulator.close_range import (
     camera_flaws,
     depth_view,
     eye_above,
+    filtered,
     scanner_flaws,
 )
 from regpipe.datasets.simulator.parts import block, cut_out, random_part, rod, symmetric_part
@@ -68,7 +69,7 @@ def flat_part(site: Site) -> Draft | None:
 
 def _by_camera(site: Site, shape: Shape, flaws: Flaws, slant: float) -> Draft | None:
     eye = eye_above(site, site.draw(2.5, 6)) * (slant, slant, 1)
-    error = math.hypot(flaws.noise, flaws.distortion)
+    error, flaws = math.hypot(flaws.noise, flaws.distortion), filtered(site, flaws)
     whole, margin = model(site, shape), max(MARGIN, 2.5 * error)
     count = round(site.draw_scale(500, 10_000))
     seen = in_world(depth_view(shape, 0.006, eye, flaws, site.rng))[:count]

@@ -12,6 +12,7 @@ from regpipe.datasets.simulator.close_range import (
     camera_flaws,
     depth_view,
     eye_above,
+    filtered,
     scanner_flaws,
 )
 from regpipe.datasets.simulator.solids import Site
@@ -54,6 +55,7 @@ def _model_in_scene(
     things = lay_out(site, [shape] * copies + [random_shape(site) for _ in range(others)], pitch)
     width = pitch * math.ceil(math.sqrt(len(things))) * site.draw(1.1, 1.5) * site.chance(0.85)
     eye = eye_above(site, site.draw(5, 8)) * (1, 1, site.draw(0.5, 1))  # Low, so that things hide.
+    width *= site.pick((1, 1, site.draw(1.2, 2.5))) if flaws else 1  # A camera sees far around.
     table, spacing = tabletop(things, width, width, 1.5), site.draw(0.008, 0.014)
     scene = _view(site, table, spacing, eye)
     whole = model(site, shape)
@@ -72,7 +74,7 @@ def clutter(site: Site) -> Draft | None:
 
 
 def noisy_clutter(site: Site) -> Draft | None:
-    return _model_in_scene(site, 1, site.count(3, 8), camera_flaws(site, 0.025))
+    return _model_in_scene(site, 1, site.count(3, 8), filtered(site, camera_flaws(site, 0.03)))
 
 
 def copies(site: Site) -> Draft | None:
