@@ -26,7 +26,7 @@ _GROUPS = {
     "Simulated objects": ("part", "object", "probe", "smooth", "plank"),
     "Simulated clutter": ("clutter", "floor", "moved"),
     "Simulated land and forests": ("terrain", "field", "forest", "street", "beams"),
-    "Simulated buildings and repeats": ("room", "plan", "map", "landmark"),
+    "Simulated buildings and repeats": ("room", "plan", "map", "landmark", "thinned"),
 }
 
 

@@ -15,7 +15,7 @@ _COUNT = click.IntRange(min=1)
     help="Real scenes, as for train-descriptor.  [default: simulated scans alone]",
 )
 @click.option(
-    "--rounds", type=_COUNT, default=45, show_default=True, help="Each registers 32 to 64 pairs."
+    "--rounds", type=_COUNT, default=45, show_default=True, help="Each registers 34 to 66 pairs."
 )
 @click.option("--workers", type=_COUNT, help="Processes.  [default: all cores]")
 @click.option(

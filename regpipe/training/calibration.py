@@ -25,7 +25,13 @@ from regpipe.training.verdict import Choice, fit_network, record
 # In these a wrong pose fits all but exactly. The duel and the scale's check tell it from the right
 # one; a network that tried to would learn to doubt every good fit.
 _LEFT_OUT = ("near-symmetric-part", "repeat-with-landmark", "slide", "scale-error")
-_HARD = ("flat-part", "noisy-clutter", "forest-air", "noisy-part")  # drawn twice as often
+_HARD = (
+    "flat-part",
+    "noisy-clutter",
+    "forest-air",
+    "noisy-part",
+    "thinned",
+)  # drawn twice as often
 _SIMULATED = (*(kind for kind in CASE_KINDS if kind not in _LEFT_OUT), *_HARD)
 _REAL = ("listed",) * 4 + ("narrow",) * 10 + ("apart",) * 2  # from each group of rooms
 _FIRST_SEED = 10**6  # tests and measurements use seeds below it

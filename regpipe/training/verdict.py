@@ -14,7 +14,7 @@ from regpipe.pipeline.search.pool import chances
 from regpipe.pipeline.search.poses import SAME_POSE
 
 _HIDDEN = 24
-_MEMBERS = 4  # networks from different starts, whose mean is steadier than any of them
+_MEMBERS = 8  # networks from different starts, whose mean is steadier than any of them
 _DECAY = 1.5  # the prior on the hidden layer's weights, against one search's loss
 _ALONE = 0.1  # the weight of each candidate's own loss, beside that of the choice among them
 _SURE = 0.99  # the chance of the right poses at which a search has nothing more to teach

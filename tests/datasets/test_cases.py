@@ -9,8 +9,9 @@ from regpipe.datasets.simulator.cases import checks
 from regpipe.geometry.transforms import invert, rms_distance, transform_points
 
 AMBIGUOUS = {"symmetric-part", "copies", "stairs", "colonnade", "slide"}
-UNALIGNED = {"scale-error", "mirrored", "alike-rooms", "unrelated"}
-FEWEST_POINTS = {"probe-points": 100, "noisy-part": 500}
+UNALIGNED = {"scale-error", "mirrored", "alike-rooms", "unrelated", "wrong-part"}
+FEWEST_POINTS = {"probe-points": 100, "thinned": 900}
+FEWEST_POINTS |= dict.fromkeys(["noisy-part", "flat-part", "wrong-part"], 500)
 
 case_of = cache(simulate_case)
 

@@ -1,6 +1,5 @@
 """Which of the likely poses stand, once each has met the others in a duel."""
 
-from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -8,14 +7,14 @@ import numpy as np
 from regpipe.geometry.transforms import rms_distance
 from regpipe.pipeline.search.pair import Pair
 from regpipe.pipeline.search.pool import Hypothesis, Pool, chances
-from regpipe.pipeline.search.poses import moments, same
-from regpipe.pipeline.verdict.duel import Arena, Reading, are_twins, refutes
+from regpipe.pipeline.verdict.duel import are_twins
+from regpipe.pipeline.verdict.referee import Referee
 from regpipe.pipeline.verify import Candidate
 
 PLAUSIBLE = 0.6  # the chance that some pose of the pool is right
 _CLEAN = 0.07  # conflict below which nothing speaks against a pose
 _WIDE = 0.25  # overlap above which a clean fit is no accident
-_MOST = 0.7  # overlap
+_CORNER, _MOST = 0.3, 0.7  # overlaps
 _COMPARABLE = 0.6  # of the best pose's overlap
 _LOOSE = 0.002  # stiffness below which a slide is a rival, whatever its odds
 SOFT = 0.01  # stiffness below which a pose's rivals may be places along a slide
@@ -23,6 +22,7 @@ _AS_STIFF = 0.4  # of the best pose's stiffness
 _AS_CLEAN = 1.25, 0.02  # times the best pose's conflict, and besides
 _BEHIND = 4.0  # log odds
 _TRUSTED_ALONE = 1.0  # log odds
+_ON_THE_MESH = 0.1  # voxels, as an RMS: no accident lays all of a scan so near
 _VERIFIED = 0.8  # voxels within which a refined pose is the one that was verified
 _MOST_RIVALS = 23  # as a cube has
 
@@ -31,13 +31,17 @@ class Standing(NamedTuple):
     best: Hypothesis
     rivals: list[Hypothesis]  # that fit as well, for all that the scans can show
     others: list[Hypothesis]  # that are neither rivals nor refuted
-    referee: "Referee"
+    referee: Referee
     slides: bool = False  # whether the best pose is free to slide or spin
+    inherited: float = 0.0  # log odds that it gains from the poses that it refuted
 
     @property
     def chances(self) -> np.ndarray:
         """Of the best, of its rivals, which all share theirs evenly, and of the others."""
-        every, count = chances([self.best, *self.rivals, *self.others]), 1 + len(self.rivals)
+        field, count = [self.best, *self.rivals, *self.others], 1 + len(self.rivals)
+        odds = np.array([each.candidate.log_odds for each in field])
+        odds[0] += self.inherited
+        every = np.exp(odds - np.logaddexp.reduce(odds, initial=0))
         return np.r_[np.full(count, every[:count].mean()), every[count:]]
 
 
@@ -52,39 +56,11 @@ def _is_likely(candidate: Candidate, best: Candidate) -> bool:
 
 def _dwarfs(candidate: Candidate, best: Candidate) -> bool:
     """A corner fits many corners, and too little of the rest is in play to contradict it."""
-    is_conceivable = candidate.log_odds > best.log_odds - 1.5 * _BEHIND
-    return is_conceivable and _fits_cleanly(candidate, max(_MOST, 2 * best.overlap))
+    is_conceivable = candidate.log_odds > best.log_odds - 2 * _BEHIND
+    return is_conceivable and best.overlap < _CORNER and _fits_cleanly(candidate, _MOST)
 
 
-class Referee:
-    """Refines poses in full and reads them, each only once."""
-
-    def __init__(self, pair: Pair) -> None:
-        self.pair = pair
-        self.pose, self.read = cache(self._pose), cache(self._read)
-
-    @cached_property
-    def arena(self) -> Arena:
-        return Arena(*self.pair.views)
-
-    def _pose(self, hypothesis: Hypothesis) -> np.ndarray:
-        return self.pair.refine([hypothesis.pose_in(self.pair)], final=True)[0]
-
-    def _read(self, hypothesis: Hypothesis) -> Reading:
-        return self.pair.runner.timed("verify", self.arena.read, self.pose(hypothesis))
-
-    def is_among(self, hypothesis: Hypothesis, others: list[Hypothesis]) -> bool:
-        """A candidate's quick refinement may have stopped on its way to another's pose."""
-        where = moments(self.pair.source.frame.to_working(hypothesis.shared))
-        return bool(
-            same(self.pose(hypothesis), np.array(list(map(self.pose, others))), where).any()
-        )
-
-    def refutes(self, first: Hypothesis, second: Hypothesis) -> bool:
-        return refutes(self.read(first), self.read(second))
-
-
-def host(pool: Pool, hypothesis: Hypothesis) -> Pair:
+def _host(pool: Pool, hypothesis: Hypothesis) -> Pair:
     """Where a pose is looked at closely: in its own pair, unless that is a coarser one."""
     return pool.first if hypothesis.pair.voxel > pool.first.voxel else hypothesis.pair
 
@@ -99,7 +75,8 @@ def _at_one_size(top: Hypothesis, rest: list[Hypothesis]) -> dict[Hypothesis, Ca
 
 def _is_twin(referee: Referee, best: Hypothesis, other: Hypothesis, seen: Candidate) -> bool:
     """Whether `other`, which is not refuted, is `best` again at another period or symmetry."""
-    is_as_stiff = seen.stiffness + _LOOSE / 2 > _AS_STIFF * best.candidate.stiffness
+    # Where two scans' cut ends coincide, they feign a little stiffness.
+    is_as_stiff = seen.stiffness >= _AS_STIFF * (best.candidate.stiffness - SOFT)
     is_as_clean = seen.conflict < _AS_CLEAN[0] * best.candidate.conflict + _AS_CLEAN[1]
     is_far_behind = seen.log_odds < best.candidate.log_odds - _BEHIND
     readings = referee.read(best), referee.read(other)
@@ -114,19 +91,18 @@ def _free_slides(referee: Referee, best: Hypothesis) -> list[Hypothesis]:
     return [e for e in slid if not (referee.is_among(e, [best]) or referee.refutes(best, e))]
 
 
-def contest(pool: Pool, most: int = _MOST_RIVALS) -> Standing:
-    """It stops at `most` rivals."""
-    top, *rest = pool.ranked
-    referee = Referee(host(pool, top))
-    if not _fits_cleanly(top.candidate) and chances(pool.ranked).sum() < PLAUSIBLE:
-        return Standing(top, [], rest, referee)
-    larger = [e for e in rest if e.pair is top.pair and _dwarfs(e.candidate, top.candidate)][:1]
-    others, met = {each: each for each in rest if each not in larger}, [top]
-    best, rivals = top, list[Hypothesis]()
-    for each, seen in _at_one_size(top, list(others)).items():
+def _hold_duels(pool: Pool, referee: Referee, rest: list[Hypothesis], most: int) -> Standing:
+    top = best = pool.ranked[0]
+    others, met, rivals = {each: each for each in rest}, [top], list[Hypothesis]()
+    for each, seen in _at_one_size(top, rest).items():
+        if each.pair is not top.pair and pool.is_among(Hypothesis(top.pair, seen), [top]):
+            del others[each]
+            continue
         if each.pair.voxel > top.pair.voxel and seen.log_odds < each.candidate.log_odds:
             others[each] = Hypothesis(top.pair, seen)  # A closer look outweighs a distant one.
-        if len(rivals) >= most or seen.overlap < _COMPARABLE * top.candidate.overlap:
+        # On a solid, a pose that leaves much of the scan in the air is refuted by just that.
+        is_comparable = seen.overlap > _COMPARABLE * top.candidate.overlap
+        if len(rivals) >= most or not (is_comparable or referee.pair.views[1].is_solid):
             continue
         if not referee.is_among(each, met):
             met.append(each)
@@ -134,15 +110,31 @@ def contest(pool: Pool, most: int = _MOST_RIVALS) -> Standing:
             if is_close and referee.refutes(each, best):
                 best, rivals = each, [one for one in rivals if not referee.refutes(each, one)]
             elif not referee.refutes(best, each):
-                if not _is_twin(referee, best, each, seen):
+                if not is_comparable or not _is_twin(referee, best, each, seen):
                     continue  # The odds decide.
                 rivals.append(each)
         del others[each]
-    field = [*larger, best, *rivals]
+    # The odds said that one of these fits is right, and the duels say which.
+    odds = [each.candidate.log_odds for each in met if each not in rivals and each not in others]
+    inherited = float(np.logaddexp.reduce(odds)) - best.candidate.log_odds
+    return Standing(best, rivals, list(others.values()), referee, inherited=inherited)
+
+
+def contest(pool: Pool, most: int = _MOST_RIVALS) -> Standing:
+    """It stops at `most` rivals."""
+    top, *rest = pool.ranked
+    referee = Referee(_host(pool, top))
+    if not _fits_cleanly(top.candidate) and chances(pool.ranked).sum() < PLAUSIBLE:
+        return Standing(top, [], rest, referee)
+    larger = [e for e in rest if e.pair is top.pair and _dwarfs(e.candidate, top.candidate)][:1]
+    standing = _hold_duels(pool, referee, [each for each in rest if each not in larger], most)
+    field, inherited = [*larger, standing.best, *standing.rivals], standing.inherited
     best, rivals = field[0], field[1:]
+    if referee.pair.views[1].is_solid and referee.read(best).misfit < _ON_THE_MESH:
+        inherited = max(inherited, _BEHIND - best.candidate.log_odds)
     is_soft = best.candidate.stiffness < (SOFT if rivals else _LOOSE)
     slides = _free_slides(referee, best) if is_soft else []
-    return Standing(best, rivals or slides, list(others.values()), referee, bool(slides))
+    return Standing(best, rivals or slides, standing.others, referee, bool(slides), inherited)
 
 
 def finish(pool: Pool, standing: Standing) -> Standing:

@@ -20,6 +20,7 @@ from regpipe.pipeline.view import View
 _SAMPLE = 5000  # cells of each scan
 _REACH = 4.0  # further from a surface, a point may be on something that its scan never saw
 _MARGIN = 1.0  # by which a point must be nearer to a surface than to that surface's rim
+_NO_PLANE = 0.14  # roughness at which a rim cannot be told, as on both faces of a thin wall
 _SCENE = 1.5  # the ratio of areas from which a scan shows more than the thing that a model is of
 _BEHIND = 0.5  # a seen surface, from where on a model's far side is hidden
 _CAP = 2.0  # of a gap in the misfit, so that strays do not set it
@@ -64,7 +65,8 @@ class _Side:
         real = nearest(own.cloud.detail_grid, DETAIL_SCALE * cells, DETAIL_SCALE)
         # Voxel means lie off a curved surface.
         self._points = own.cloud.detail_grid.points[real[real >= 0]] / DETAIL_SCALE
-        self._other, self._rim = other, build_grid(other.surface.points[other.surface.rim])[0]
+        may_end = other.surface.rim | (other.surface.roughness > _NO_PLANE)
+        self._other, self._rim = other, build_grid(other.surface.points[may_end])[0]
         self._must_lie_on_it = other.is_solid and ratio < _SCENE
         self._has_far_side = own.is_whole
 

@@ -16,9 +16,9 @@ from regpipe.pipeline.view import View
 
 _SAMPLE = 1000  # real points
 _RADIUS = 0.5  # voxels, of a local plane at first
-_EDGE = 3.0  # typical thicknesses: a local plane that is thicker spans an edge
-_THINNEST = 0.01  # voxels
-_STRAY = 10.0  # median distances beyond which a point is on something else
+_EDGE = 2.0  # typical thicknesses: a local plane that is thicker spans an edge
+_THINNEST = 0.002  # voxels
+_STRAY = 7.0  # median distances beyond which a point is on something else
 
 
 class Precision(NamedTuple):

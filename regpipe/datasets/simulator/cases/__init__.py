@@ -29,6 +29,7 @@ _KINDS: dict[str, tuple[Expect, Builder]] = {
     "forest-ground-to-air": ("aligned", land.forest_ground_to_air),
     "plan": ("aligned", stations.plan),
     "sparse-beams": ("aligned", stations.sparse_beams),
+    "thinned": ("aligned", stations.thinned),
     "map": ("aligned", stations.scan_in_map),
     "repeat-with-landmark": ("aligned", periodic.repeat_with_landmark),
     "symmetric-part": ("ambiguous", objects.symmetric),

@@ -136,3 +136,11 @@ def _town_map(site: Site) -> Draft | None:
     centre = (size - side) * site.rng.uniform(-0.5, 0.5, 2)
     seen = terrain.fly_over(site, town, relief, centre, np.full(2, side), site.count(8000, 30_000))
     return _locked(in_world(seen), in_world(mapped), 1.2, 1.5)
+
+
+def thinned(site: Site) -> Draft | None:
+    """One scan keeps only a few of its points."""
+    if not (draft := site.pick((room, room, room, statue, street))(site)):
+        return None
+    few = site.rng.permutation(draft.first)[: round(site.draw_scale(900, 4000))]
+    return replace(draft, first=few, fewest_points=900)
