@@ -82,7 +82,7 @@ def scale_error(
     factor, gain, blur = scale_fit(source.surface, target.surface, pose)
     # A noisy sensor also distorts, and over a small overlap that looks like a scale.
     least = allowed + blur * max(1, _WIDE / (overlap + 0.01))
-    is_shown = least < abs(np.log(factor)) < _MOST and gain > _BETTER + _BLUR_GAIN * blur
+    is_shown = least < abs(np.log(max(factor, 0.01))) < _MOST and gain > _BETTER + _BLUR_GAIN * blur
     return factor if is_shown else None
 
 
