@@ -34,6 +34,7 @@ _CERTAIN = 10.0  # the most log odds that a pair counts
 _VOTE = 1.5  # log odds above which a pair votes for the join, and below which against
 _LEAST_DOUBT = 0.005  # that a search's confidence leaves, either way
 _USUAL_VIOLATION = 0.05  # right joins have about as much, from noise and guessed viewpoints
+_GROSS_VIOLATION = 0.4  # of the shared area
 _LIKELIEST = 0.5  # confidence above which no other pose of a pair can be as likely
 
 
@@ -129,6 +130,9 @@ class Judge:
         self._weights, self._bias = calibration["weights"], calibration["bias"]
 
     def _score(self, features: np.ndarray) -> float:
+        # Too few such joins arise in a fit for it to learn that no witness outweighs this.
+        if features[-1] > math.log(_GROSS_VIOLATION + _USUAL_VIOLATION):
+            return -math.inf
         return float(features @ self._weights + self._bias)
 
     def best_case(self, store: EdgeStore, proposal: Proposal) -> float:

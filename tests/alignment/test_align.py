@@ -8,7 +8,8 @@ import regpipe
 from regpipe.alignment import tasks
 from regpipe.alignment.cache import user_cache
 from regpipe.alignment.retrieval import similarity
-from regpipe.geometry.transforms import invert, rigid, rms_distance
+from regpipe.datasets.simulator import simulate_case
+from regpipe.geometry.transforms import invert, rigid, rms_distance, transform_points
 from regpipe.io import write_points
 
 TOLERANCE = 0.05  # metres
@@ -130,3 +131,10 @@ def test_copies_count_once(room, other_room, cache, tmp_path):
     assert often.to_json()["scans"][:7] == once.to_json()["scans"]
     assert {scan.group for scan in often.scans[7:]} == {often.scans[0].group}
     assert sum(pair.searched for pair in often.pairs) == sum(pair.searched for pair in once.pairs)
+
+
+def test_stretches_of_one_staircase_are_not_placed():
+    case = simulate_case("stairs", 2)
+    placed = transform_points(case.poses[0], case.source)
+    scans = [case.source[::2], case.target[::2], placed[1::2], case.target[1::2, [1, 2, 0]]]
+    assert len({scan.group for scan in regpipe.align(scans).scans}) == 4
