@@ -17,7 +17,7 @@ from regpipe.pipeline.view import View
 
 _RADIUS = 0.7  # voxels: such balls, one a cell, take in all points
 _POINTS_IN_A_BALL = 7  # of the denser scan, at least
-_OPPOSED = 0.35  # the share of the overlap seen from opposite sides that means a wrong viewpoint
+_OPPOSED = 0.7  # the share of the overlap seen from opposite sides that means a wrong viewpoint
 _FEWEST = 12  # places
 _SLACK = 0.3  # voxels that the pose may be off at first
 _SAME = 1e-6  # voxels

@@ -110,7 +110,7 @@ class Pipeline:
             return Solution(prior.matrix.copy(), untrusted(f"The {smaller} fills too few voxels."))
         for pool in islice(self.search(pair), most):
             standing = contest(pool, most=2)
-            if standing.chances[0] >= self.config.search.settled:
+            if standing.is_sure(self.config.search.settled):
                 break
         standing = finish(pool, contest(pool) if standing.rivals else standing)
         judgement = runner.timed("verify", judge, pool, standing, self.config.verify)

@@ -15,6 +15,9 @@ PLAUSIBLE = 0.6  # the chance that some pose of the pool is right
 _CLEAN = 0.07  # conflict below which nothing speaks against a pose
 _WIDE = 0.25  # overlap above which a clean fit is no accident
 _CORNER, _MOST = 0.3, 0.7  # overlaps
+_DWARFS = 2.0  # times the overlap
+_SLIVER = 0.2  # overlap below which the search goes on, in case a larger fit exists
+_LARGER = 1.4  # times the best pose's overlap: a smaller fit has less that could be contradicted
 _COMPARABLE = 0.6  # of the best pose's overlap
 _LOOSE = 0.002  # stiffness below which a slide is a rival, whatever its odds
 SOFT = 0.01  # stiffness below which a pose's rivals may be places along a slide
@@ -44,6 +47,9 @@ class Standing(NamedTuple):
         every = np.exp(odds - np.logaddexp.reduce(odds, initial=0))
         return np.r_[np.full(count, every[:count].mean()), every[count:]]
 
+    def is_sure(self, confidence: float) -> bool:
+        return bool(self.chances[0] >= confidence) and self.best.candidate.overlap > _SLIVER
+
 
 def _fits_cleanly(candidate: Candidate, overlap: float = _WIDE) -> bool:
     return candidate.conflict < _CLEAN and candidate.overlap > overlap
@@ -57,7 +63,13 @@ def _is_likely(candidate: Candidate, best: Candidate) -> bool:
 def _dwarfs(candidate: Candidate, best: Candidate) -> bool:
     """A corner fits many corners, and too little of the rest is in play to contradict it."""
     is_conceivable = candidate.log_odds > best.log_odds - 2 * _BEHIND
-    return is_conceivable and best.overlap < _CORNER and _fits_cleanly(candidate, _MOST)
+    is_better_all_round = (
+        candidate.overlap > _DWARFS * best.overlap
+        and candidate.inliers > best.inliers
+        and candidate.conflict < best.conflict
+    )
+    is_larger = is_better_all_round or _fits_cleanly(candidate, _MOST)
+    return is_conceivable and best.overlap < _CORNER and is_larger
 
 
 def _host(pool: Pool, hypothesis: Hypothesis) -> Pair:
@@ -91,10 +103,16 @@ def _free_slides(referee: Referee, best: Hypothesis) -> list[Hypothesis]:
     return [e for e in slid if not (referee.is_among(e, [best]) or referee.refutes(best, e))]
 
 
-def _hold_duels(pool: Pool, referee: Referee, rest: list[Hypothesis], most: int) -> Standing:
+def _hold_duels(
+    pool: Pool,
+    referee: Referee,
+    rest: list[Hypothesis],
+    likely: dict[Hypothesis, Candidate],
+    most: int,
+) -> Standing:
     top = best = pool.ranked[0]
     others, met, rivals = {each: each for each in rest}, [top], list[Hypothesis]()
-    for each, seen in _at_one_size(top, rest).items():
+    for each, seen in likely.items():
         if each.pair is not top.pair and pool.is_among(Hypothesis(top.pair, seen), [top]):
             del others[each]
             continue
@@ -109,6 +127,10 @@ def _hold_duels(pool: Pool, referee: Referee, rest: list[Hypothesis], most: int)
             is_close = each.candidate.log_odds > top.candidate.log_odds - _BEHIND
             if is_close and referee.refutes(each, best):
                 best, rivals = each, [one for one in rivals if not referee.refutes(each, one)]
+            elif (
+                seen.overlap > _LARGER * best.candidate.overlap and best.candidate.overlap < _CORNER
+            ):
+                continue  # The odds decide.
             elif not referee.refutes(best, each):
                 if not is_comparable or not _is_twin(referee, best, each, seen):
                     continue  # The odds decide.
@@ -126,8 +148,13 @@ def contest(pool: Pool, most: int = _MOST_RIVALS) -> Standing:
     referee = Referee(_host(pool, top))
     if not _fits_cleanly(top.candidate) and chances(pool.ranked).sum() < PLAUSIBLE:
         return Standing(top, [], rest, referee)
-    larger = [e for e in rest if e.pair is top.pair and _dwarfs(e.candidate, top.candidate)][:1]
-    standing = _hold_duels(pool, referee, [each for each in rest if each not in larger], most)
+    likely = _at_one_size(top, rest)
+    here = {each: each.candidate for each in rest if each.pair is top.pair} | likely
+    larger = [each for each, seen in here.items() if _dwarfs(seen, top.candidate)][:1]
+    for each in larger:
+        rest.remove(each)
+        likely.pop(each, None)
+    standing = _hold_duels(pool, referee, rest, likely, most)
     field, inherited = [*larger, standing.best, *standing.rivals], standing.inherited
     best, rivals = field[0], field[1:]
     if referee.pair.views[1].is_solid and referee.read(best).misfit < _ON_THE_MESH:
