@@ -111,7 +111,7 @@ def _sets(
         yield _simulated_scans(room[0], _SIMULATED_SCANS) + _simulated_scans(room[1], _STRANGERS)
 
 
-def _contradicted(merger: Merger) -> Iterator[Proposal]:
+def _contradicted(merger: Merger, least: float) -> Iterator[Proposal]:
     """The join that each likely search would have made, had it come before the right ones.
 
     Wrong joins of whole groups are what the score is for, and few arise unasked.
@@ -119,7 +119,7 @@ def _contradicted(merger: Merger) -> Iterator[Proposal]:
     store = merger.store
     for edge in list(store.searched.values()):
         one, two = (merger.group_of[scan] for scan in edge.pair)
-        if edge.log_odds < 0 or (one is two and store.agrees(edge, one.poses)):
+        if edge.log_odds < least or (one is two and store.agrees(edge, one.poses)):
             continue
         if one is two:
             cuts = [one.cut(joint) for joint in one.tree]
@@ -149,7 +149,10 @@ def record_joins(
         rooms = [scans[node.number].room for node in nodes]
         recorder = _Recorder(join_calibration(config), rooms, truth)
         merger = merge_nodes(batch, nodes, recorder)
-        recorder.assess(merger.store, list(_contradicted(merger)), np.inf)
+        for least in (0, -np.inf):  # A set that fools no search still has its unlikely poses.
+            recorder.assess(merger.store, list(_contradicted(merger, least)), np.inf)
+            if not all(example.is_right for example in recorder.examples.values()):
+                break
     return list(recorder.examples.values())
 
 

@@ -8,9 +8,9 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from regpipe.alignment.edges import EdgeStore, relative_pose
-from regpipe.alignment.joins import Judge, join_calibration
+from regpipe.alignment.joins import Judge, join_calibration, propose
 from regpipe.alignment.merging import Merger
-from regpipe.alignment.overlap import CoarseScan
+from regpipe.alignment.overlap import CoarseScan, Violation
 from regpipe.alignment.pose_graph import Group, inlier_edges, optimise_poses, with_loops_closed
 from regpipe.alignment.tasks import Search
 from regpipe.geometry.transforms import rigid
@@ -224,3 +224,14 @@ def test_the_optimum_does_not_depend_on_which_way_the_scans_axes_point():
     level, on_its_side = misclosures([0, 1, 2]), misclosures([1, 2, 0])
     np.testing.assert_allclose(level, on_its_side, atol=0.01)
     assert min(level) > 0.25, "each edge takes a share"
+
+
+def test_a_slight_free_space_violation_lowers_a_joins_score():
+    ring = Ring(12)
+    ring.store.search([(0, 1)])
+    proposal = propose(ring.store, ring.store.searched[0, 1], *({i: ring.truth[i]} for i in (0, 1)))
+    clean, violated = (
+        JUDGE.weigh(ring.store, proposal._replace(violation=Violation(share, share))).score
+        for share in (0.0, 0.3)
+    )
+    assert 0 < violated < clean - 1
