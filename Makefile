@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN = $(VENV)/bin
 
@@ -21,8 +21,8 @@ $(VENV)/installed: pyproject.toml constraints.txt
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[train,cluster,dev]'
 	touch $@
 
-# Pin the newest versions that pyproject.toml allows, but for torch.
+# Pin the newest versions that pyproject.toml allows.
 lock:
 	$(PYTHON) -m venv --clear build/lock
-	build/lock/bin/pip install --quiet $$(grep '^torch==' constraints.txt) '.[train,cluster,dev]'
+	build/lock/bin/pip install --quiet '.[train,cluster,dev]'
 	build/lock/bin/pip freeze --exclude regpipe | sed 's/+cpu$$//' > constraints.txt

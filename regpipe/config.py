@@ -6,11 +6,10 @@ import types
 import typing
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from regpipe.errors import ConfigError
 
-Config = TypeVar("Config")
 ConfigSource = str | Path | Mapping[str, Any] | None
 
 _PACKAGE = Path(__file__).parent
@@ -42,14 +41,14 @@ def _convert(kind: Any, value: Any, key: str) -> Any:
     if kind is float and not isinstance(value, bool):
         try:
             return float(value)  # YAML reads 1e-3 as text.
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             pass
     elif type(value) is kind:
         return value
     raise ConfigError(f"{key} is {value!r}, but must be of type {kind.__name__}")
 
 
-def updated(config: Config, changes: Mapping[str, Any], prefix: str = "") -> Config:
+def updated[Config](config: Config, changes: Mapping[str, Any], prefix: str = "") -> Config:
     """A copy of a config with some values changed. Nested configs take nested mappings."""
     if not isinstance(changes, Mapping):
         raise ConfigError(f"{prefix.rstrip('.') or 'a config'} must be a mapping, not {changes!r}")
@@ -93,7 +92,7 @@ def _read(name_or_file: str | Path) -> Any:
         raise ConfigError(f"{path}: {' '.join(str(error).split())}") from error
 
 
-def load_config(defaults: Config, source: ConfigSource = None, **overrides: Any) -> Config:
+def load_config[Config](defaults: Config, source: ConfigSource = None, **overrides: Any) -> Config:
     """`defaults`, changed by a preset, a file or a mapping, then by the overrides that are set."""
     changes = _read(source) if isinstance(source, str | Path) else source or {}
     if isinstance(changes, Mapping):

@@ -56,7 +56,11 @@ def _checked(record: Record, fragment: Fragment) -> Record:
 
 def survey(batch: Batch, sources: Sequence[Any], names: Sequence[str]) -> Surveyed:
     fragments = [_fragment(batch, *given) for given in zip(sources, names, strict=True)]
-    records = list(map(_checked, batch.run("Reading", list(map(SurveyScan, fragments))), fragments))
+    records = list(
+        map(
+            _checked, batch.run("Reading", list(map(SurveyScan, fragments))), fragments, strict=True
+        )
+    )
     voxels, finest, centres = (
         np.array([record[key] for record in records]) for key in ("voxel", "finest", "middle")
     )

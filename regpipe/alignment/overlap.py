@@ -34,7 +34,7 @@ class CoarseScan(NamedTuple):
     depths: DepthMap
 
     @classmethod
-    def of(cls, view: View, centre: np.ndarray) -> "CoarseScan":
+    def of(cls, view: View, centre: np.ndarray) -> CoarseScan:
         points = view.surface.points
         sample = points[scattered(len(points), len(points) // _THINNING)].astype(np.float64)
         radius = float(np.linalg.norm(sample, axis=1).max())

@@ -29,13 +29,13 @@ class Group:
     tree: tuple[Edge, ...] = ()  # the spanning tree: the searches that anchored its joins
 
     @classmethod
-    def single(cls, scan: int) -> "Group":
+    def single(cls, scan: int) -> Group:
         return cls({scan: np.eye(4)})
 
     def __len__(self) -> int:
         return len(self.poses)
 
-    def moved_to(self, other: "Group", edge: Edge) -> Poses:
+    def moved_to(self, other: Group, edge: Edge) -> Poses:
         """This group's poses in the other's frame, given an edge between the two."""
         if edge.source in self.poses:
             motion = other.poses[edge.target] @ edge.pose @ invert(self.poses[edge.source])
@@ -43,10 +43,10 @@ class Group:
             motion = other.poses[edge.source] @ invert(self.poses[edge.target] @ edge.pose)
         return {scan: motion @ pose for scan, pose in self.poses.items()}
 
-    def joined(self, other: "Group", edge: Edge) -> "Group":
+    def joined(self, other: Group, edge: Edge) -> Group:
         return Group({**self.poses, **other.moved_to(self, edge)}, (*self.tree, *other.tree, edge))
 
-    def cut(self, removed: Edge) -> tuple["Group", "Group"]:
+    def cut(self, removed: Edge) -> tuple[Group, Group]:
         """The two groups that an edge of the tree holds together, still in one frame."""
         rest, side = [edge for edge in self.tree if edge is not removed], {removed.source}
         while border := [edge for edge in rest if (edge.source in side) != (edge.target in side)]:

@@ -20,7 +20,7 @@ _PATH = click.Path(path_type=Path, readable=False)
 _MANY = 20  # scans, from which processes repay the time that they take to start
 
 
-def _summary(result: "Alignment") -> str:
+def _summary(result: Alignment) -> str:
     kept = [pair for pair in result.pairs if pair.kept]
     lines = [
         f"Placed {len(result.placed)} of {len(result.scans)} scans "
@@ -40,7 +40,7 @@ def _summary(result: "Alignment") -> str:
     return "\n".join(lines)
 
 
-def _write_report(path: Path, result: "Alignment") -> None:
+def _write_report(path: Path, result: Alignment) -> None:
     from regpipe.io import load_scan
     from regpipe.report.alignment import ReportEdge, ReportScan, write_alignment_report
 
@@ -73,7 +73,7 @@ def _check_outputs(
         raise click.UsageError("--output, --trajectory and --report must name different files.")
 
 
-def _run(scans: list[Path], cache: Path | None, workers: int | None, **options: Any) -> "Alignment":
+def _run(scans: list[Path], cache: Path | None, workers: int | None, **options: Any) -> Alignment:
     import logging
 
     start_quickly()

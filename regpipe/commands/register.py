@@ -23,7 +23,7 @@ _CHANGED = 0.1  # the share of the overlap that is more than noise and edges
 _PRINTED = 4  # poses
 
 
-def _summary(result: "Result", source: Path, target: Path) -> str:
+def _summary(result: Result, source: Path, target: Path) -> str:
     from regpipe.report.matrix_text import matrix_text
 
     unit = f" {result.unit}" if result.unit else ""
@@ -48,7 +48,7 @@ def _summary(result: "Result", source: Path, target: Path) -> str:
 
 def _register_keeping_scans(
     files: list[Any], init: Path | None, options: dict[str, Any]
-) -> tuple["Result", list["Scan"]]:
+) -> tuple[Result, list[Scan]]:
     """So that a report need not read the files again. Reading counts as it does in `register`."""
     from regpipe import Pipeline, api
 

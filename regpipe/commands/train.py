@@ -74,7 +74,7 @@ def prepare(
     devices: int,
     nodes: int,
     **overrides: Any,
-) -> tuple[Any, "Hardware"]:
+) -> tuple[Any, Hardware]:
     """Set this process up for training. Returns the recipe that the options describe."""
     from regpipe.config import load_config
     from regpipe.dependencies import needs_extra

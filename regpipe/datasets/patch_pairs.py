@@ -1,7 +1,7 @@
 """Batches of matching patches, cut afresh from pairs of scans."""
 
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -59,6 +59,9 @@ class _Matches(NamedTuple):
     facing: np.ndarray
 
 
+type _Prepared = tuple[Scene, dict[int, _Fragment]]
+
+
 def _fragment(points: np.ndarray) -> _Fragment:
     middle, reach = middle_and_reach(points)
     voxel, _ = voxel_for_cells(points, middle, reach, _CELLS)
@@ -83,7 +86,7 @@ class PatchPairs:
         # Pairs grow with the square of a room's fragments, but its variety does not.
         sizes = np.array([len({pair.source for pair in scene.pairs}) for scene in scenes]) ** 0.7
         self.chances = sizes / sizes.sum()
-        self._scene = lru_cache(maxsize=None)(self._prepare_scene)
+        self._prepared: dict[int, _Prepared] = {}
 
     def __getstate__(self) -> tuple[object, ...]:
         return self.scenes, self.config, self.patch, self.seed, self.first_simulated
@@ -91,15 +94,27 @@ class PatchPairs:
     def __setstate__(self, state: tuple) -> None:
         PatchPairs.__init__(self, *state)
 
-    def _prepare_scene(self, number: int) -> tuple[Scene, dict[int, _Fragment]]:
-        if number < len(self.scenes):
+    def _prepare(self, number: int) -> _Prepared:
+        """A simulated scene's full scans are dropped, since only its fragments are read."""
+        if number < len(self.scenes):  # There may be too many real scans to read them all.
             return self.scenes[number], {}
         scene = simulated_scene(self.first_simulated + number - len(self.scenes))
         used = {end for pair in scene.pairs for end in (pair.source, pair.target)}
         fragments = {end: _fragment(scene.load(end)) for end in used if len(scene.load(end)) > 500}
         pairs = [pair for pair in scene.pairs if {pair.source, pair.target} <= fragments.keys()]
-        # The full scans are dropped, since only the fragments are read from here on.
-        return replace(scene, load=lambda end: fragments[end].points, pairs=pairs), fragments
+        return replace(scene, load=fragments.__getitem__, pairs=pairs), fragments  # type: ignore[arg-type]
+
+    def prepare(self, workers: int) -> None:
+        """Simulate all scenes at once, so that processes forked from this one share them."""
+        self[0]  # compiles the kernels
+        count = (
+            self.config.simulated_scenes if self.config.simulated_share or not self.scenes else 0
+        )
+        numbers = range(len(self.scenes), len(self.scenes) + count)
+        with ProcessPoolExecutor(workers) as pool:
+            self._prepared |= zip(
+                numbers, pool.map(self._prepare, numbers, chunksize=8), strict=True
+            )
 
     def __getitem__(self, index: int) -> Batch:
         rng = np.random.default_rng([self.seed, index])
@@ -118,7 +133,9 @@ class PatchPairs:
         raise InputError("the training pairs do not overlap under their poses")
 
     def _draw(self, number: int, rng: np.random.Generator) -> _Matches | None:
-        scene, fragments = self._scene(number)
+        if number not in self._prepared:
+            self._prepared[number] = self._prepare(number)
+        scene, fragments = self._prepared[number]
         if not scene.pairs:
             return None
         pair = scene.pairs[rng.integers(len(scene.pairs))]

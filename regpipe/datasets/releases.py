@@ -90,7 +90,7 @@ def _fcgf(folder: Path) -> Iterator[Scene]:
     for path in sorted([*folder.glob("*0.30.txt"), *folder.glob("*/*0.30.txt")]):
         name = path.name.removesuffix("0.30.txt").partition("@")[0].rstrip("-_")
         lists.setdefault(name, []).append(path)
-    return map(_fcgf_scene, lists, lists.values())
+    return map(_fcgf_scene, lists, lists.values(), strict=True)
 
 
 def _rgbd(folder: Path) -> Iterator[Scene]:

@@ -2,12 +2,10 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core.caching import FunctionCache
-
-Function = TypeVar("Function", bound=Callable[..., object])
 
 # Reordering sums lets loops vectorise. Infinities and NaNs keep their meaning.
 _FASTMATH = {"reassoc", "contract", "arcp", "nsz"}
@@ -29,7 +27,7 @@ class _ExpendableCache(FunctionCache):
             super().save_overload(sig, data)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., object]](function: Function) -> Function:
     """Compile on first use and cache on disk. Kernels release the GIL, so threads run them."""
     compiled = numba.njit(nogil=True, fastmath=_FASTMATH, error_model="numpy")(function)
     with suppress(RuntimeError):  # Neither the package nor the home folder is writable.

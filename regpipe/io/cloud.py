@@ -15,7 +15,7 @@ class Lists(NamedTuple):
     values: np.ndarray
 
     @classmethod
-    def from_rows(cls, rows: np.ndarray) -> "Lists":
+    def from_rows(cls, rows: np.ndarray) -> Lists:
         return cls(np.full(len(rows), rows.shape[1]), rows.reshape(-1))
 
     @property

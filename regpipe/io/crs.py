@@ -50,7 +50,7 @@ def as_wkt(crs: Crs) -> str:
         if height := _height_system(keys, system):
             system = pyproj.crs.CompoundCRS(f"{system.name} + {height.name}", [system, height])
         return system.to_wkt("WKT1_GDAL") or ""
-    except (pyproj.exceptions.CRSError, KeyError):  # an unknown code
+    except pyproj.exceptions.CRSError, KeyError:  # an unknown code
         return ""
 
 

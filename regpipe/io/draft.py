@@ -41,7 +41,7 @@ class Draft:
         """A few rows that stand for the rows seen so far."""
         return self._without_placeholders(self._outline)
 
-    def survey(self) -> "Draft":
+    def survey(self) -> Draft:
         """Make the outline stand for all rows."""
         for chunk in () if self._is_whole else self.stream.chunks():
             self._outline = _outline(_joined(self._outline, chunk))

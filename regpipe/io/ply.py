@@ -40,7 +40,7 @@ class _Rest(NamedTuple):
     comments: list[bytes]
     tables: dict[str, Table]
 
-    def moved(self, matrix: np.ndarray) -> "_Rest":
+    def moved(self, matrix: np.ndarray) -> _Rest:
         """With the normals of faces and other elements turned."""
         tables: dict[str, Table] = {}
         for element, table in self.tables.items():

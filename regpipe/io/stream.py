@@ -18,10 +18,10 @@ class Chunk(NamedTuple):
     points: np.ndarray  # (N, 3) float64
     fields: Fields
 
-    def rows(self, which: slice | np.ndarray) -> "Chunk":
+    def rows(self, which: slice | np.ndarray) -> Chunk:
         return Chunk(self.points[which], {name: v[which] for name, v in self.fields.items()})
 
-    def pieces(self) -> Iterator["Chunk"]:
+    def pieces(self) -> Iterator[Chunk]:
         return (self.rows(slice(i, i + CHUNK)) for i in range(0, len(self.points), CHUNK))
 
 
@@ -31,11 +31,11 @@ class Stream(NamedTuple):
     chunks: Callable[[], Iterator[Chunk]]  # each call starts at the first row
 
     @classmethod
-    def of(cls, cloud: Cloud) -> "Stream":
+    def of(cls, cloud: Cloud) -> Stream:
         about = replace(cloud, points=np.empty((0, 3)), fields={})
         return cls(about, len(cloud.points), Chunk(cloud.points, cloud.fields).pieces)
 
-    def mapped(self, change: Callable[[Chunk], Chunk]) -> "Stream":
+    def mapped(self, change: Callable[[Chunk], Chunk]) -> Stream:
         return self._replace(chunks=lambda: map(change, self.chunks()))
 
     def collect(self) -> Cloud:
@@ -44,7 +44,7 @@ class Stream(NamedTuple):
         fields = used(fields, self.about.placeholders)
         return replace(self.about, points=points, fields=fields, placeholders=frozenset())
 
-    def thinned(self, most: int) -> "Stream":
+    def thinned(self, most: int) -> Stream:
         """At most `most` rows: one from each run of equal length, and the same ones every time.
 
         Its place in the run is random, so that the rows are in step with no scan line. A mesh and

@@ -137,7 +137,7 @@ def _as_text(cells: np.ndarray) -> np.ndarray:
     """Compact strings, unless the cells hold bytes that are not UTF-8."""
     try:
         return np.strings.strip(cells.astype(_TEXT))
-    except (UnicodeError, TypeError):
+    except UnicodeError, TypeError:
         return cells
 
 

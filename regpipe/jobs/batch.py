@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 from regpipe.errors import OutputError
@@ -17,7 +17,6 @@ from regpipe.jobs.workers import Workers
 from regpipe.pipeline.config import PipelineConfig
 
 Track = Callable[[Iterable[Any], int, str], Iterable[Any]]  # items, their number, a title
-AnyTask = TypeVar("AnyTask", bound=Task)
 
 
 def untracked(items: Iterable[Any], total: int, title: str) -> Iterable[Any]:
@@ -37,7 +36,7 @@ class Batch:
     def stored(self, task: Task) -> Record | None:
         try:
             record = json.loads(self.job.file(task, ".json").read_bytes())
-        except (OSError, ValueError):  # a power cut can leave an empty file
+        except OSError, ValueError:  # a power cut can leave an empty file
             return None
         return record if isinstance(record, dict) else None
 
@@ -50,7 +49,9 @@ class Batch:
         path.unlink(missing_ok=True)
         return False
 
-    def compute(self, title: str | None, tasks: Iterable[AnyTask]) -> dict[AnyTask, Record]:
+    def compute[AnyTask: Task](
+        self, title: str | None, tasks: Iterable[AnyTask]
+    ) -> dict[AnyTask, Record]:
         """Run each distinct task. Failures are not stored, so the next run tries them again."""
         distinct, records = list(dict.fromkeys(tasks)), {}
         if not distinct:

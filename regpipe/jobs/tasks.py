@@ -43,7 +43,7 @@ class Fragment:
     seed: int | None  # of its random pose; None leaves it as stored
 
     @classmethod
-    def of(cls, path: Path, seed: int | None = None) -> "Fragment":
+    def of(cls, path: Path, seed: int | None = None) -> Fragment:
         return cls(path.absolute(), file_hash(path), seed)
 
     def load(self) -> tuple[np.ndarray, np.ndarray]:

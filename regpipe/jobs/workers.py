@@ -44,7 +44,7 @@ class Workers(Protocol):
 def _attempt(job: Job, task: Task) -> Record:
     try:
         return task.run(job)
-    except (ConfigError, DependencyError, OutputError):
+    except ConfigError, DependencyError, OutputError:
         raise  # every other task would fail in the same way
     except InputError as error:
         return {"error": str(error)}

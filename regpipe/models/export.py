@@ -4,7 +4,7 @@ import copy
 import logging
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import nn
@@ -12,13 +12,12 @@ from torch import nn
 from regpipe.geometry.patches import Patches
 from regpipe.models.config import DescriptorConfig
 from regpipe.models.descriptor import Descriptor
-from regpipe.models.weights import Config, Weights
+from regpipe.models.weights import Weights
+from regpipe.shapes.config import ShapeConfig
 
 # Patches a run. More overflow the cache, and a fixed count keeps a patch's result independent of
 # its batch.
 _BATCH = 16
-
-Model = TypeVar("Model", bound=nn.Module)
 
 
 def _onnx_graph(model: nn.Module, example: tuple[Any, ...], names: Sequence[str]) -> bytes:
@@ -36,7 +35,7 @@ def _onnx_graph(model: nn.Module, example: tuple[Any, ...], names: Sequence[str]
     return proto.SerializeToString()
 
 
-def exported(
+def exported[Config: (DescriptorConfig, ShapeConfig)](
     model: nn.Module,
     config: Config,
     example: tuple[Any, ...],
@@ -49,7 +48,9 @@ def exported(
     return Weights(config, tensors, _onnx_graph(model, example, names), training)
 
 
-def restored(build: Callable[[Config], Model], weights: Weights[Config]) -> Model:
+def restored[Config: (DescriptorConfig, ShapeConfig), Model: nn.Module](
+    build: Callable[[Config], Model], weights: Weights[Config]
+) -> Model:
     with torch.random.fork_rng(devices=[]):  # building layers draws from the caller's generator
         model = build(weights.config)
     model.load_state_dict({name: torch.tensor(value) for name, value in weights.tensors.items()})

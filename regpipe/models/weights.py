@@ -5,7 +5,7 @@ import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar, get_args
+from typing import Any, get_args
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -21,11 +21,9 @@ FORMAT_VERSION = 1
 DEFAULT_WEIGHTS = Path(__file__).with_name("descriptor.safetensors")
 _GRAPH = "onnx_graph"
 
-Config = TypeVar("Config", DescriptorConfig, ShapeConfig)
-
 
 @dataclass(frozen=True)
-class Weights(Generic[Config]):
+class Weights[Config: (DescriptorConfig, ShapeConfig)]:
     config: Config
     tensors: dict[str, np.ndarray]  # the torch model's state
     graph: bytes  # the same model as ONNX, so that running it needs no torch
@@ -66,7 +64,9 @@ def save_weights(path: Path, weights: Weights) -> None:
         temporary.write_bytes(save(tensors, {"regpipe": json.dumps(header)}))
 
 
-def _load(file: Path, tasks: tuple[str, ...], defaults: Config) -> Weights[Config]:
+def _load[Config: (DescriptorConfig, ShapeConfig)](
+    file: Path, tasks: tuple[str, ...], defaults: Config
+) -> Weights[Config]:
     trainers = " or ".join(f"train-{task}" for task in tasks)
     try:
         with safe_open(file, "numpy") as stored:

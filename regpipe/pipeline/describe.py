@@ -34,7 +34,7 @@ class Features(NamedTuple):
     facing: np.ndarray  # (B,): log odds that the axis points to the sensor's side; 0 if unknown
 
     @classmethod
-    def plain(cls, around: Neighbourhoods, descriptors: np.ndarray) -> "Features":
+    def plain(cls, around: Neighbourhoods, descriptors: np.ndarray) -> Features:
         """For a descriptor that tells neither direction nor side."""
         lengths = np.linalg.norm(descriptors, axis=1, keepdims=True).clip(1e-12)
         count = len(descriptors)
@@ -47,10 +47,10 @@ class Features(NamedTuple):
         )
 
     @classmethod
-    def joined(cls, parts: Sequence["Features"]) -> "Features":
+    def joined(cls, parts: Sequence[Features]) -> Features:
         return cls(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
-    def rows(self, chosen: np.ndarray | slice) -> "Features":
+    def rows(self, chosen: np.ndarray | slice) -> Features:
         return Features(*(column[chosen] for column in self))
 
 

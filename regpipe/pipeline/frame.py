@@ -27,11 +27,11 @@ class Frame(NamedTuple):
     def to_scan(self, points: np.ndarray) -> np.ndarray:
         return points * np.float64(self.voxel) + self.origin
 
-    def pose(self, transform: np.ndarray, target: "Frame") -> np.ndarray:
+    def pose(self, transform: np.ndarray, target: Frame) -> np.ndarray:
         """The pose, from this frame into `target`, that a transform amounts to."""
         return rigid(transform[:3, :3], target.to_working(transform_points(transform, self.origin)))
 
-    def transform(self, pose: np.ndarray, target: "Frame") -> np.ndarray:
+    def transform(self, pose: np.ndarray, target: Frame) -> np.ndarray:
         """The transform that a pose from this frame into `target` amounts to."""
         return rigid(pose[:3, :3], target.to_scan(pose[:3, 3]) - pose[:3, :3] @ self.origin)
 

@@ -3,17 +3,14 @@
 import time
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-Item = TypeVar("Item")
-
 _LOG_SECONDS = 30
 
 
-def track(items: Iterable[Item], total: int, title: str) -> Iterator[Item]:
+def track[Item](items: Iterable[Item], total: int, title: str) -> Iterator[Item]:
     """A bar on a terminal, and a line every half minute in a log."""
     console = Console(stderr=True)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()

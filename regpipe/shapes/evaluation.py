@@ -44,7 +44,7 @@ def evaluate_shapes(
     request = Request(config.task, "test", config.points, only or tuple(recipe.get("only", ())), up)
     predict = predictor(weights, device)
     shapes = load_shapes(folder, request).numbered_as(config.classes, config.parts)
-    scored, guesses = [], []
+    scored, guesses = [], list[Any]()
     for batch in evaluation_batches(shapes, config.points, 32):
         outputs = predict(batch.points)
         scored.append(shape_scores(config, outputs, batch))

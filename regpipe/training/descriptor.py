@@ -114,10 +114,13 @@ def train_descriptor(recipe: DescriptorRecipe, folder: Path, hardware: Hardware)
     unseen = PatchPairs(
         held_out, SamplingConfig(1, 128, simulated_share=0), patch, 0, HELD_OUT_SEED
     )
+    batches = PatchPairs(scenes, recipe.sampling, patch, recipe.seed)
+    if recipe.fit.workers:
+        batches.prepare(recipe.fit.workers)
     task = DescriptorTask(
         recipe,
         model.train(),
-        PatchPairs(scenes, recipe.sampling, patch, recipe.seed),
+        batches,
         [unseen[index] for index in range(recipe.validation_pairs)],
     )
     if not fit(task, folder, hardware):

@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import sys
 import time
 import warnings
 from collections.abc import Callable
@@ -107,7 +108,16 @@ class Task(lightning.LightningModule):
         own = own[self.global_rank :: processes]
         # Without a generator of its own, a loader draws from the one that dropout uses.
         workers, generator = self.config.workers, torch.Generator()
-        return DataLoader(self.batches, None, sampler=own, num_workers=workers, generator=generator)
+        return DataLoader(
+            self.batches,
+            None,
+            sampler=own,
+            num_workers=workers,
+            generator=generator,
+            pin_memory=self.device.type == "cuda",
+            # Forked workers share the data that this process has prepared.
+            multiprocessing_context="fork" if workers and sys.platform == "linux" else None,
+        )
 
     def val_dataloader(self) -> DataLoader:
         return DataLoader(self.validation, None)  # type: ignore[arg-type]

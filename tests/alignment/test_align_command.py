@@ -39,7 +39,7 @@ def test_a_folder_gives_a_cloud_and_poses_and_its_own_output_is_no_scan(align, f
     poses = [np.array(scan["transform"]) for scan in scans]
     assert room.error(poses) < 0.05
     assert np.array_equal(list(read_log(folder / "merged.log").values()), poses)
-    expected = np.concatenate(list(map(transform_points, poses, room.scans)))
+    expected = np.concatenate(list(map(transform_points, poses, room.scans, strict=True)))
     assert np.allclose(read_cloud(merged).points, expected, atol=1e-9)
 
 

@@ -14,7 +14,7 @@ def test_the_fit_recovers_a_known_model():
     rng, weights, bias = np.random.default_rng(0), np.array([0.5, 1.0, 0.3, -2.0]), -1.0
     features = rng.normal(size=(5000, 4))
     right = rng.random(5000) < expit(features @ weights + bias)
-    fitted = fit_logistic(list(map(Example, features, right)))
+    fitted = fit_logistic(list(map(Example, features, right, strict=True)))
     np.testing.assert_allclose([*fitted["weights"], fitted["bias"]], [*weights, bias], atol=0.15)
 
 

@@ -29,7 +29,11 @@ def _model_and_views(site: Site, shape: Shape, eyes: list[np.ndarray]) -> list[V
     views = [whole_view(shape, site.draw(0.007, 0.011), site.rng)]
     for eye in eyes:
         cheap = site.chance(0.35)
-        flaws = close_range.camera_flaws(site, 0.012) if cheap else close_range.scanner_flaws(site)
+        flaws = (
+            close_range.filtered(site, close_range.camera_flaws(site, 0.015))
+            if cheap
+            else close_range.scanner_flaws(site)
+        )
         spacing = site.draw(0.006, 0.013) if cheap else 0.005
         views.append(depth_view(shape, spacing, eye, flaws, site.rng))
     return views

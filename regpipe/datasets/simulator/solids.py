@@ -3,12 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 Triple = tuple[float, float, float]
-Option = TypeVar("Option")
 
 BOX, ROUNDED_BOX, CYLINDER, ELLIPSOID, TORUS = range(5)
 
@@ -89,7 +88,7 @@ class Site:
     def chance(self, probability: float) -> bool:
         return self.rng.random() < probability
 
-    def pick(self, options: Sequence[Option]) -> Option:
+    def pick[Option](self, options: Sequence[Option]) -> Option:
         return options[self.count(0, len(options) - 1)]
 
     def to_world(self, x: float, y: float, z: float) -> Triple:
@@ -97,7 +96,7 @@ class Site:
         east, north, up = self.origin
         return east + cos * x - sin * y, north + sin * x + cos * y, up + z
 
-    def at(self, x: float, y: float, z: float = 0.0, yaw: float = 0.0) -> "Site":
+    def at(self, x: float, y: float, z: float = 0.0, yaw: float = 0.0) -> Site:
         return replace(self, origin=self.to_world(x, y, z), yaw=self.yaw + yaw)
 
     def add(

@@ -23,7 +23,7 @@ class Surfels(NamedTuple):
     points: np.ndarray  # (N, 3)
     normals: np.ndarray  # (N, 3), outward
 
-    def moved(self, pose: np.ndarray) -> "Surfels":
+    def moved(self, pose: np.ndarray) -> Surfels:
         return Surfels(transform_points(pose, self.points), self.normals @ pose[:3, :3].T)
 
 

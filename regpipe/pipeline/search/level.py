@@ -126,7 +126,7 @@ def _settle_viewpoints(runner: Runner, scans: list[Level], firsts: list[Features
     """Choose each scan's viewpoint, from its first features."""
     # A scene can look a little inside out from both sides, so a doubtful one is seen from both.
     probes = [f.rows(slice(_PROBE if f.facing.mean() < _SURELY_FACING else 0)) for f in firsts]
-    backs = describe_at(runner, list(map(_flipped, scans, probes)))
+    backs = describe_at(runner, list(map(_flipped, scans, probes, strict=True)))
     for scan, first, probe, back in zip(scans, firsts, probes, backs, strict=True):
         assert scan.viewpoints is not None
         if back:

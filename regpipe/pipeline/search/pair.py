@@ -35,7 +35,7 @@ class Pair:
         )
         self.prior = prior._replace(matrix=self.pose(prior.matrix))
 
-    def at(self, voxel: float, source: Scan | None = None, target: Scan | None = None) -> "Pair":
+    def at(self, voxel: float, source: Scan | None = None, target: Scan | None = None) -> Pair:
         """The same scans, or parts of them, at another voxel size."""
         prior = self.prior._replace(matrix=self._given)
         return Pair(self.runner, source or self.scans[0], target or self.scans[1], voxel, prior)
@@ -44,7 +44,7 @@ class Pair:
     def surfaces(self) -> tuple[Surface, Surface]:
         return self.source.cloud.surface, self.target.cloud.surface
 
-    def turned_round(self) -> "Pair":
+    def turned_round(self) -> Pair:
         prior = self.prior._replace(matrix=invert(self._given))
         turned = Pair(self.runner, self.scans[1], self.scans[0], self.voxel, prior)
         turned.is_turned = True

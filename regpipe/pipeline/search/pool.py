@@ -31,7 +31,7 @@ class Hypothesis:
     def transform(self) -> np.ndarray:
         return self.pair.transform(self.candidate.pose)
 
-    def at(self, transform: np.ndarray) -> "Hypothesis":
+    def at(self, transform: np.ndarray) -> Hypothesis:
         return Hypothesis(self.pair, replace(self.candidate, pose=self.pair.pose(transform)))
 
     def pose_in(self, pair: Pair) -> np.ndarray:

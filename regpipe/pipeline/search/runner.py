@@ -5,12 +5,9 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 from regpipe.pipeline.config import PipelineConfig, Stages
-
-Item = TypeVar("Item")
-Output = TypeVar("Output")
 
 
 def available_cores() -> int:
@@ -27,13 +24,13 @@ class Runner:
         self._lock = threading.Lock()
         self._pool = ThreadPoolExecutor(self.threads)
 
-    def __enter__(self) -> "Runner":
+    def __enter__(self) -> Runner:
         return self
 
     def __exit__(self, *error: object) -> None:
         self._pool.shutdown(cancel_futures=True)
 
-    def timed(self, stage: str, function: Callable[..., Output], *arguments: Any) -> Output:
+    def timed[Output](self, stage: str, function: Callable[..., Output], *arguments: Any) -> Output:
         started = time.perf_counter()
         output = function(*arguments)
         with self._lock:
@@ -43,7 +40,9 @@ class Runner:
     def stage(self, name: str, *arguments: Any) -> Any:
         return self.timed(name, getattr(self.stages, name), *arguments, getattr(self.config, name))
 
-    def map(self, function: Callable[[Item], Output], items: Sequence[Item]) -> list[Output]:
+    def map[Item, Output](
+        self, function: Callable[[Item], Output], items: Sequence[Item]
+    ) -> list[Output]:
         """In order. `function` must not call `map` itself."""
         if self.threads == 1 or len(items) < 2:
             return [function(item) for item in items]

@@ -25,7 +25,7 @@ class Solution(NamedTuple):
     pair: Pair | None = None  # at the first voxel size, with the smaller scan as its source
 
     @classmethod
-    def of(cls, pool: Pool, standing: Standing, judgement: Judgement) -> "Solution":
+    def of(cls, pool: Pool, standing: Standing, judgement: Judgement) -> Solution:
         best, alternatives = standing.best, []
         if judgement.verdict is Verdict.AMBIGUOUS:
             every = zip([best, *standing.rivals, *standing.others], standing.chances, strict=True)
@@ -38,7 +38,7 @@ class Solution(NamedTuple):
         matches = best.pair.inliers(best.candidate.pose)
         return cls(best.transform, judgement, tuple(alternatives), matches, keypoints, pool.first)
 
-    def inverted(self, prior: Prior) -> "Solution":
+    def inverted(self, prior: Prior) -> Solution:
         """For the scans the other way round. Their `prior` comes back without rounding."""
         stays = np.array_equal(self.transform, invert(prior.matrix))
         return self._replace(

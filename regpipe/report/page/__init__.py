@@ -88,7 +88,7 @@ def _matrix_cells(transform: np.ndarray) -> list[list[str]]:
     """Padded by column, so that all rows wrap alike where they are too long for one line."""
     rows = [line.split() for line in matrix_text(transform).splitlines()]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [list(map(str.rjust, row, widths)) for row in rows]
+    return [list(map(str.rjust, row, widths, strict=True)) for row in rows]
 
 
 def templates() -> jinja2.Environment:

@@ -30,7 +30,7 @@ def _read_file(path: Path, request: Request, class_count: int) -> list[Shape]:
             raise InputError("needs 'data' of the shape (shapes, points, 3) and a 'label' each")
         if not ((labels >= 0) & (labels < class_count)).all():
             raise InputError(f"has labels beyond the {class_count} classes")
-    return list(map(Shape, labels.astype(int), points, normals))
+    return list(map(Shape, labels.astype(int), points, normals, strict=True))
 
 
 def _read(files: list[Path], names: Sequence[str], request: Request) -> ShapeSet:

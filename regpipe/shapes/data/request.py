@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 from rich.console import Console
@@ -14,8 +14,6 @@ from regpipe.errors import InputError
 from regpipe.io.formats import naming
 from regpipe.shapes.config import ShapeTask
 from regpipe.shapes.data.shape_set import Up
-
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,7 @@ class Request:
                 raise InputError(f"the data has no class '{name}'; did you mean '{nearest}'?")
         return [name for name in classes if name in self.only or not self.only]
 
-    def reading(self, items: Sequence[Item]) -> Iterable[Item]:
+    def reading[Item](self, items: Sequence[Item]) -> Iterable[Item]:
         """The items, with a progress bar on a terminal."""
         console = Console(stderr=True)
         title = f"Reading the {self.split} shapes"

@@ -41,13 +41,13 @@ class ShapeSet:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def subset(self, chosen: np.ndarray) -> "ShapeSet":
+    def subset(self, chosen: np.ndarray) -> ShapeSet:
         targets = None if self.targets is None else self.targets[chosen]
         return replace(
             self, labels=self.labels[chosen], points=self.points[chosen], targets=targets
         )
 
-    def numbered_as(self, classes: tuple[str, ...], parts: tuple[int, ...]) -> "ShapeSet":
+    def numbered_as(self, classes: tuple[str, ...], parts: tuple[int, ...]) -> ShapeSet:
         """With the numbering of another list of classes, such as a trained network's."""
         if not classes:
             return self
@@ -61,7 +61,7 @@ class ShapeSet:
                 raise InputError(f"the class {name} has more parts than were trained on")
         return replace(self, classes=classes, parts=parts, labels=numbers[self.labels])
 
-    def split(self, share: float) -> tuple["ShapeSet", "ShapeSet"]:
+    def split(self, share: float) -> tuple[ShapeSet, ShapeSet]:
         """The rest, and that share of each class: the same shapes every time."""
         held_out, rng = np.zeros(len(self), bool), np.random.default_rng(0)
         for label in np.unique(self.labels):
