@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from regpipe.training.fit import Hardware
 
 _COUNT = click.IntRange(min=1)
-_FIT_KEYS = ("epochs", "steps_per_epoch", "precision", "compile")
+_FIT_KEYS = ("epochs", "steps_per_epoch", "precision", "compile", "workers")
 
 
 def training_options(task: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -43,6 +43,11 @@ def training_options(task: str) -> Callable[[Callable[..., Any]], Callable[..., 
         ),
         click.option(
             "--compile", is_flag=True, default=None, help="Faster steps. Needs a C++ compiler."
+        ),
+        click.option(
+            "--workers",
+            type=_COUNT,
+            help="Processes that prepare batches.  [default: the recipe's]",
         ),
         click.option("--seed", type=click.IntRange(min=0), help="[default: 0]"),
         click.option("--threads", type=_COUNT, help="For each process.  [default: all cores]"),

@@ -24,7 +24,7 @@ def _trainer(task: Any, **words: str) -> click.Command:
     @data_options
     @click.option(
         "--model",
-        type=click.Choice(["point-tnt", "multi-scale"]),
+        type=click.Choice(["point-tnt", "multi-scale", *["patch"] * (task == "normals")]),
         help="The architecture.  [default: the recipe's, or point-tnt]",
     )
     @click.option(
@@ -32,8 +32,11 @@ def _trainer(task: Any, **words: str) -> click.Command:
         type=click.Choice(["auto", "kernel", "torch-cluster"]),
         help="For sampling and neighbours.  [default: auto, torch-cluster on a GPU if installed]",
     )
+    @click.option("--no-test", is_flag=True, help="Leave the test shapes unseen.")
     @training_options(task)
-    def train(model: str | None, config: str | None, out: Path, **options: Any) -> None:
+    def train(
+        model: str | None, config: str | None, out: Path, no_test: bool, **options: Any
+    ) -> None:
         from regpipe.config import updated
         from regpipe.dependencies import needs_extra
         from regpipe.errors import ConfigError
@@ -53,13 +56,14 @@ def _trainer(task: Any, **words: str) -> click.Command:
         if model and network.architecture != model:
             source = recipe.weights or config
             raise ConfigError(f"{source} is for {network.architecture}, but --model is {model}")
-        if path := train_shapes(recipe, out, hardware):
-            weights = load_shape_weights(path)
-            data = Path(recipe.data)
+        if not (path := train_shapes(recipe, out, hardware)):
+            return
+        if recipe.data and not no_test:
+            weights, data = load_shape_weights(path), Path(recipe.data)
             figures = evaluate_shapes(weights, data, recipe.only, recipe.up, hardware.device)
             save_evaluation(out, figures)
             show_evaluation(figures, err=True)
-            click.echo(path)
+        click.echo(path)
 
     return train
 

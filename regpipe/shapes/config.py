@@ -7,7 +7,7 @@ from regpipe.config import require_positive
 from regpipe.models.config import BackboneConfig
 
 ShapeTask = Literal["classifier", "segmenter", "normals"]
-Architecture = Literal["point-tnt", "multi-scale"]
+Architecture = Literal["point-tnt", "multi-scale", "patch"]
 
 
 def _require_counts(config: object, *names: str) -> None:
@@ -61,6 +61,20 @@ class MultiScaleConfig:
 
 
 @dataclass(frozen=True)
+class PatchNetConfig:
+    neighbours: int = 40  # at each level
+    thinning: tuple[int, ...] = (1, 4, 24)  # each level takes one in so many of the cloud's points
+    width: int = 32
+    rounds: int = 3  # of fitting a plane
+
+    def __post_init__(self) -> None:
+        require_positive(self, "neighbours", "width", "rounds")
+        _require_counts(self, "thinning")
+        if not self.thinning:
+            raise ValueError("thinning needs a level")
+
+
+@dataclass(frozen=True)
 class HeadConfig:
     widths: tuple[int, ...] = (256,)
     dropout: float = 0.2
@@ -83,6 +97,7 @@ class ShapeConfig:
     moments: tuple[int, ...] = (12, 32)  # neighbourhoods whose mean, spread and plane are given
     point_tnt: PointTnTConfig = field(default_factory=PointTnTConfig)
     multi_scale: MultiScaleConfig = field(default_factory=MultiScaleConfig)
+    patch: PatchNetConfig = field(default_factory=PatchNetConfig)
     head: HeadConfig = field(default_factory=HeadConfig)
     # The rest is filled in from the command and the data.
     task: ShapeTask = "classifier"
@@ -94,6 +109,8 @@ class ShapeConfig:
         most = max(self.first_samples or 1, self.reach, *self.head.moments)
         if self.points < most:
             raise ValueError(f"points must be at least the {most} that are sampled or searched for")
+        if self.architecture == "patch" and self.task != "normals":
+            raise ValueError("architecture is patch, which estimates only normals")
         if self.octaves < 0:
             raise ValueError(f"octaves must not be negative, but is {self.octaves}")
 

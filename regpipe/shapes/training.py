@@ -1,6 +1,6 @@
 """Train a classifier, a part segmenter or a normal estimator."""
 
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, replace
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -13,50 +13,21 @@ from regpipe.errors import InputError
 from regpipe.models.weights import load_shape_weights, save_weights, weights_name
 from regpipe.shapes.config import ShapeConfig
 from regpipe.shapes.data.batches import (
-    AugmentationConfig,
     Batch,
     ShapeBatches,
     evaluation_batches,
 )
-from regpipe.shapes.data.layouts import load_shapes
-from regpipe.shapes.data.request import Request
-from regpipe.shapes.data.shape_set import ShapeSet, Up
+from regpipe.shapes.data.scanning import strangers
+from regpipe.shapes.data.shape_set import ShapeSet
 from regpipe.shapes.metrics import shape_scores
-from regpipe.shapes.models.export import to_model, to_weights
+from regpipe.shapes.models.export import build_network, to_model, to_weights
 from regpipe.shapes.models.links import find_links
 from regpipe.shapes.models.network import ShapeNetwork
-from regpipe.shapes.models.search import SearchName, choose_search
-from regpipe.training.fit import FitConfig, Hardware, Task, fit
+from regpipe.shapes.models.search import choose_search
+from regpipe.shapes.patch_training import PatchTraining
+from regpipe.shapes.recipe import ShapeRecipe
+from regpipe.training.fit import Hardware, Task, fit
 from regpipe.training.folder import claim_folder
-
-
-@dataclass(frozen=True)
-class ShapeRecipe:
-    model: ShapeConfig = field(default_factory=ShapeConfig)
-    augmentation: AugmentationConfig = field(default_factory=AugmentationConfig)
-    fit: FitConfig = field(default_factory=lambda: FitConfig(steps_per_epoch=None))
-    batch_size: int = 32  # on each device
-    label_smoothing: float = 0.0
-    oriented: bool = False  # whether a normal's sign counts in the loss
-    validation_share: float = 0.05  # of the training shapes; at 0, the curves show the test shapes
-    search: SearchName = "auto"
-    data: str | None = None
-    only: tuple[str, ...] = ()  # the classes to use; all if empty
-    up: Up | None = None  # the files' vertical axis; the layout's own if unset
-    weights: str | None = None  # to fine-tune from; they decide `model`
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        if self.batch_size < 2:
-            raise ValueError("batch_size must be at least 2, for the batch norms")
-        if not (0 <= self.validation_share < 1 and 0 <= self.label_smoothing < 1):
-            raise ValueError("validation_share and label_smoothing must be from 0 to below 1")
-
-    def shapes(self, split: Any) -> ShapeSet:
-        if self.data is None:
-            raise InputError("there is nothing to train on; name a folder of shapes with --data")
-        request = Request(self.model.task, split, self.model.points, self.only, self.up)
-        return load_shapes(Path(self.data), request)
 
 
 class ShapeTraining(Task):
@@ -64,7 +35,10 @@ class ShapeTraining(Task):
         self, recipe: ShapeRecipe, model: ShapeNetwork, shapes: ShapeSet, unseen: ShapeSet
     ) -> None:
         points, size = recipe.model.points, recipe.batch_size
-        batches = ShapeBatches(shapes, points, size, recipe.augmentation, recipe.seed)
+        others = None
+        if recipe.augmentation.strangers:
+            others = strangers(range(recipe.simulated_scans), points)
+        batches = ShapeBatches(shapes, points, size, recipe.augmentation, recipe.seed, others)
         super().__init__(recipe.fit, batches, evaluation_batches(unseen, points, size), recipe.seed)
         self.recipe, self.model = recipe, model
         self.unseen_name = "val" if recipe.validation_share else "test"
@@ -96,26 +70,21 @@ class ShapeTraining(Task):
         return functional.cross_entropy(outputs, targets, label_smoothing=recipe.label_smoothing)
 
 
-def _network(config: ShapeConfig, start: ShapeNetwork | None) -> ShapeNetwork:
+def _network(config: ShapeConfig, start: Any) -> Any:
     """A new network, or `start` with a new last layer if its classes are others."""
     if start is not None and start.config == config:
         return start.train()
-    model = ShapeNetwork(config)
-    if start is not None:
+    model = build_network(config)
+    if start is not None and isinstance(model, ShapeNetwork):
         fresh = model.state_dict()
         last_layer = {name: fresh[name] for name in model.output_parameters()}
         model.load_state_dict(start.state_dict() | last_layer)
     return model
 
 
-def train_shapes(recipe: ShapeRecipe, folder: Path, hardware: Hardware) -> Path | None:
-    """Train into `folder`, or resume there. Returns the weights file, in the first process."""
-    task, start = recipe.model.task, None
-    choose_search(recipe.search, hardware.device)  # so that a missing library is named at once
-    if recipe.weights:
-        start = to_model(load_shape_weights(recipe.weights, task))
-        recipe = replace(recipe, model=start.config)
-    shapes = recipe.shapes("train")
+def _split(recipe: ShapeRecipe) -> tuple[ShapeRecipe, ShapeSet, ShapeSet]:
+    """The recipe with the data's classes, the shapes to train on, and those to follow."""
+    task, shapes = recipe.model.task, recipe.shapes("train")
     classes = () if task == "normals" else shapes.classes
     recipe = replace(recipe, model=replace(recipe.model, classes=classes, parts=shapes.parts))
     if recipe.validation_share:
@@ -126,15 +95,30 @@ def train_shapes(recipe: ShapeRecipe, folder: Path, hardware: Hardware) -> Path 
         raise InputError(
             f"{recipe.data}: too few shapes; a class needs three, and a classifier two classes"
         )
+    return recipe, shapes, unseen
+
+
+def train_shapes(recipe: ShapeRecipe, folder: Path, hardware: Hardware) -> Path | None:
+    """Train into `folder`, or resume there. Returns the weights file, in the first process."""
+    task, start = recipe.model.task, None
+    choose_search(recipe.search, hardware.device)  # so that a missing library is named at once
+    if recipe.weights:
+        start = to_model(load_shape_weights(recipe.weights, task))
+        recipe = replace(recipe, model=start.config)
+    patchwise = recipe.model.architecture == "patch"
+    shapes: Any = None
+    unseen: Any = None
+    if recipe.data or not patchwise:
+        recipe, shapes, unseen = _split(recipe)
     claim_folder(folder, recipe)
     torch.manual_seed(recipe.seed)
     model = _network(recipe.model, start)
-    training = ShapeTraining(recipe, model, shapes, unseen)
+    training = (PatchTraining if patchwise else ShapeTraining)(recipe, model, shapes, unseen)
     if not fit(training, folder, hardware):
         return None
     record = {
         "recipe": asdict(replace(recipe, data=None, weights=None)),  # paths are private
-        "shapes": len(shapes),
+        "shapes": len(shapes) if shapes else recipe.simulated_scans,
         "history": training.history,
     }
     save_weights(folder / weights_name(task), to_weights(model, record))

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from regpipe.shapes.data.scanning import scanned
 from regpipe.shapes.data.shape_set import ShapeSet, in_unit_ball
 
 
@@ -22,19 +23,27 @@ class AugmentationConfig:
     shift: float = 0.02
     jitter: float = 0.0  # a standard deviation
     rsmix: float = 0.0  # the share of batches that are mixed; for classifiers
+    scanned: float = 0.0  # the share of shapes that are made partial and noisy; for classifiers
+    strangers: float = 0.0  # the share that give way to shapes of no class; for classifiers
 
     def __post_init__(self) -> None:
         if not 1 <= self.stretch < np.inf:
             raise ValueError(f"stretch must be at least 1, not {self.stretch}")
         shares = self.shift, self.jitter, self.rsmix, self.rotated_share
-        if not all(0 <= value <= 1 for value in shares):
-            raise ValueError("shift, jitter, rsmix and rotated_share must be from 0 to 1")
+        if not all(0 <= value <= 1 for value in (*shares, self.scanned, self.strangers)):
+            raise ValueError(
+                "shift, jitter, rsmix, rotated_share, scanned and strangers must be from 0 to 1"
+            )
 
 
 class Batch(NamedTuple):
     points: np.ndarray  # (B, N, 3)
     labels: np.ndarray  # (B,)
     targets: np.ndarray  # class shares (B, C), parts (B, N) or normals (B, N, 3)
+
+    @property
+    def of_classes(self) -> bool:
+        return self.targets.dtype.kind == "f" and self.targets.ndim == 2
 
 
 def plain_batch(shapes: ShapeSet, chosen: np.ndarray, points: np.ndarray) -> Batch:
@@ -87,13 +96,16 @@ def _linear_maps(config: AugmentationConfig, count: int, rng: np.random.Generato
 
 
 def augment(batch: Batch, config: AugmentationConfig, rng: np.random.Generator) -> Batch:
-    if batch.targets.dtype.kind == "f" and batch.targets.ndim == 2 and rng.random() < config.rsmix:
+    if batch.of_classes and rng.random() < config.rsmix:
         batch = rsmix(batch, rng)
     count = len(batch.points)
     maps = _linear_maps(config, count, rng)
     points, targets = batch.points @ maps, batch.targets
     if config.refit:
         points = in_unit_ball(points)
+    if config.scanned and batch.of_classes:
+        for index in np.flatnonzero(rng.random(count) < config.scanned):
+            points[index] = scanned(points[index], rng)
     points += rng.uniform(-config.shift, config.shift, (count, 1, 3)).astype(np.float32)
     if config.jitter:
         points += config.jitter * rng.standard_normal(points.shape, np.float32)
@@ -112,6 +124,7 @@ class ShapeBatches:
     size: int
     augmentation: AugmentationConfig
     seed: int
+    strangers: np.ndarray | None = None  # (S, points, 3) shapes of no class
 
     def __len__(self) -> int:
         return max(1, len(self.shapes) // self.size)
@@ -123,4 +136,8 @@ class ShapeBatches:
         pool = self.shapes.points.shape[1] if self.augmentation.resample else self.points
         chosen = order[step * self.size : (step + 1) * self.size]
         batch = plain_batch(self.shapes, chosen, rng.permutation(pool)[: self.points])
+        if self.strangers is not None and batch.of_classes:
+            swapped = rng.random(len(chosen)) < self.augmentation.strangers
+            batch.points[swapped] = rng.choice(self.strangers, swapped.sum())
+            batch.targets[swapped] = 1 / len(self.shapes.classes)
         return augment(batch, self.augmentation, rng)

@@ -9,15 +9,30 @@ from regpipe.models.weights import Weights
 from regpipe.shapes.config import ShapeConfig
 from regpipe.shapes.models.links import find_links
 from regpipe.shapes.models.network import ShapeNetwork
+from regpipe.shapes.models.patch_net import PatchNetwork
 from regpipe.shapes.models.search import HostSearch
 
+_PATCHES_A_RUN = 64  # more overflow the cache
 
-def to_weights(model: ShapeNetwork, training: dict[str, Any]) -> Weights[ShapeConfig]:
-    points = torch.zeros(1, model.config.points, 3)
-    links = find_links(points, model.config, HostSearch())
+
+def build_network(config: ShapeConfig) -> ShapeNetwork | PatchNetwork:
+    return PatchNetwork(config) if config.architecture == "patch" else ShapeNetwork(config)
+
+
+def to_weights(
+    model: ShapeNetwork | PatchNetwork, training: dict[str, Any]
+) -> Weights[ShapeConfig]:
+    config = model.config
+    if config.architecture == "patch":
+        patches = torch.zeros(
+            _PATCHES_A_RUN, len(config.patch.thinning), config.patch.neighbours, 3
+        )
+        return exported(model, config, (patches,), ["patches"], training)
+    points = torch.zeros(1, config.points, 3)
+    links = find_links(points, config, HostSearch())
     # The exporter takes a last dictionary for keyword arguments.
-    return exported(model, model.config, (points, links, {}), ["points", *links], training)
+    return exported(model, config, (points, links, {}), ["points", *links], training)
 
 
-def to_model(weights: Weights[ShapeConfig]) -> ShapeNetwork:
-    return restored(ShapeNetwork, weights)
+def to_model(weights: Weights[ShapeConfig]) -> ShapeNetwork | PatchNetwork:
+    return restored(build_network, weights)

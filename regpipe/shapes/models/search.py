@@ -24,6 +24,14 @@ class HostSearch:
         return torch.from_numpy(found).to(points.device)
 
 
+class DeviceSearch(HostSearch):
+    """Finds neighbours by brute force on the tensors' own device, which a GPU does faster."""
+
+    def nearest(self, points: Tensor, queries: Tensor, count: int) -> Tensor:
+        squares = (queries[:, :, None] - points[:, None]).square().sum(-1)
+        return squares.topk(count, largest=False).indices
+
+
 def _flat(points: Tensor) -> tuple[Tensor, Tensor]:
     """torch-cluster's layout: all points in one list, and the cloud that each belongs to."""
     clouds = torch.arange(len(points), device=points.device)
@@ -59,9 +67,9 @@ class ClusterSearch:
 
 
 def choose_search(name: SearchName, device: str) -> Search:
-    """`auto` is torch-cluster for CUDA tensors if it is installed, and else our kernel."""
+    """`auto` is our kernel on a CPU; on a GPU torch-cluster if installed, or else brute force."""
     if name == "torch-cluster" or (
         name == "auto" and device == "cuda" and find_spec("torch_cluster")
     ):
         return ClusterSearch()
-    return HostSearch()
+    return DeviceSearch() if (name, device) == ("auto", "cuda") else HostSearch()
