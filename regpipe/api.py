@@ -34,6 +34,8 @@ def register(
     *,
     init: Any = None,
     use: Use | None = None,
+    motion: str | None = None,
+    within: float | None = None,
     voxel_size: float | None = None,
     effort: str | None = None,
     seed: int | None = None,
@@ -44,7 +46,7 @@ def register(
     config: PipelineConfig | ConfigSource = None,
     **stages: Any,
 ) -> Result:
-    """Find the rigid transform that maps `source` into `target`'s frame, and say if it is right.
+    """Find the transform that maps `source` into `target`'s frame, and say if it is right.
 
     A scan is a path, an (N, 3) array or tensor, or an Open3D cloud. `init` is a rough 4x4, or its
     file, to refine in place of a search. `use` picks the points that drive the fit, as
@@ -54,6 +56,8 @@ def register(
     """
     settings = pipeline_config(
         config,
+        motion=motion,
+        within=within,
         voxel_size=voxel_size,
         effort=effort,
         seed=seed,

@@ -11,8 +11,8 @@ from regpipe.errors import InputError
 from regpipe.geometry.transforms import invert
 from regpipe.jobs.cache import Held, held
 from regpipe.jobs.tasks import Fragment, Job, Record, Survey
-from regpipe.pipeline.frame import Prior
 from regpipe.pipeline.graph import Pipeline
+from regpipe.pipeline.prior import Prior
 from regpipe.pipeline.scan import Scan
 from regpipe.pipeline.search.runner import Runner
 from regpipe.pipeline.verdict.residuals import measure

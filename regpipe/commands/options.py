@@ -48,6 +48,18 @@ _PIPELINE_OPTIONS = [
         help="How long to search while in doubt.  [default: normal]",
     ),
     click.option(
+        "--motion",
+        type=click.Choice(["rigid", "similarity", "level", "shift", "planar"]),
+        help="What is free: a scale too; a turn about z alone; no turn; or only the xy plane."
+        "  [default: rigid]",
+    ),
+    click.option(
+        "--within",
+        metavar="DISTANCE",
+        type=click.FloatRange(min=0, min_open=True),
+        help="Leave the source's centre this near to where it lies, or to where --init puts it.",
+    ),
+    click.option(
         "--descriptor", type=click.Choice(["point-tnt", "fpfh"]), help="[default: point-tnt]"
     ),
     click.option(

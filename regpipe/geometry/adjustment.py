@@ -21,7 +21,7 @@ _BLOCKS = 40  # patches whose errors count as independent
 
 
 class Adjustment(NamedTuple):
-    motion: np.ndarray  # (6,): a turn about the moving frame's origin, and a shift
+    motion: np.ndarray  # (6,): a turn about the moving frame's origin, and a shift; then any growth
     covariance: np.ndarray  # (6, 6) of that
     changed: float  # the share of the places whose gaps stay open
     correlation: float  # how many times the variance is that of independent gaps
@@ -44,23 +44,34 @@ def _patch_sums(points: np.ndarray, values: np.ndarray) -> np.ndarray:
     return np.stack([np.bincount(patches, column, len(seeds)) for column in values.T], axis=1)
 
 
-def adjust(measured: Gaps, slack: float, steps: int) -> Adjustment:
+def jacobians(measured: Gaps, free: np.ndarray) -> np.ndarray:
+    """(N, 6), or (N, 7) with a growth about the origin. Columns that are not `free` are zero."""
+    rows = plane_jacobians(measured.points, measured.normals)
+    return (rows if len(free) == 6 else np.c_[rows, dot(measured.points, measured.normals)]) * free
+
+
+def _damping(measured: Gaps, count: int) -> np.ndarray:
+    lever = np.mean(measured.points**2) + 1
+    return _DAMPING * np.diag([lever, lever, lever, 1, 1, 1, lever][:count])
+
+
+def adjust(measured: Gaps, slack: float, steps: int, free: np.ndarray) -> Adjustment:
     """Robust least squares. The tolerance halves from `slack` voxels to the gaps' own scale, so
     that a few places can still pull the pose before the many that fit make outliers of them."""
-    rows, motion = plane_jacobians(measured.points, measured.normals), np.zeros(6)
-    sizes = np.repeat([np.mean(measured.points**2) + 1, 1.0], 3)
+    rows, motion = jacobians(measured, free), np.zeros(len(free))
+    damping, is_known = _damping(measured, len(free)), np.diag(~free / _FLOOR**2)
     for step in range(steps + 1):
         gaps = measured.gaps - rows @ motion
         variances = measured.variances + max(_excess(gaps, measured.variances), slack**2)
         kept = 1 / (1 + gaps**2 / (_OUTLIER**2 * variances)) ** 2
         weighted = rows * (kept / variances)[:, None]
         system = weighted.T @ rows
-        inverse = np.linalg.inv(system + np.diag(_DAMPING * np.trace(system[3:, 3:]) * sizes))
+        inverse = np.linalg.inv(system + np.sum(kept / variances) * damping + is_known)
         if step < steps:
             motion, slack = motion + inverse @ (gaps @ weighted), slack / 2
     # Neighbouring gaps err together, which the scatter of whole patches shows.
     pulls = _patch_sums(measured.points, weighted * gaps[:, None]) @ inverse
-    correlation = float(np.einsum("bi,ij,bj->", pulls, system, pulls) / 6)
+    correlation = float(np.einsum("bi,ij,bj->", pulls, system, pulls) / free.sum())
     return Adjustment(motion, pulls.T @ pulls + inverse, float(np.mean(kept < 0.25)), correlation)
 
 
@@ -74,23 +85,23 @@ class Stable(NamedTuple):
         return Gaps._make(column[kept] for column in measured)
 
 
-def stable_part(measured: Gaps) -> Stable | None:
+def stable_part(measured: Gaps, free: np.ndarray) -> Stable | None:
     """The motion that closes most gaps, where a robust fit only splits the difference.
 
     When part of a scene has moved a little, a tilt of the whole hides it. So each half is fitted
     alone, and one that suits the majority far better than the whole does is kept.
     """
-    rows = plane_jacobians(measured.points, measured.normals)
+    rows = jacobians(measured, free)
     centre, axes = principal_axes(measured.points)
     _, u, v = ((measured.points - centre) @ axes.T).T
     ways = np.array([u, v, u + v, u - v, np.abs(u), np.abs(v), u * u + v * v])
     halves = ways < np.median(ways, axis=1, keepdims=True)
     halves = np.concatenate([halves, ~halves]).astype(float)
     systems = (halves[:, None] * rows.T) @ rows
-    systems += _DAMPING * len(rows) * np.diag(np.repeat([np.mean(measured.points**2) + 1, 1.0], 3))
+    systems += len(rows) * _damping(measured, len(free))
     pulls = (halves * measured.gaps) @ rows
     motions = np.linalg.solve(systems, pulls[..., None])[..., 0]
-    left = measured.gaps - np.r_[np.zeros((1, 6)), motions] @ rows.T
+    left = measured.gaps - np.r_[np.zeros((1, len(free))), motions] @ rows.T
     sizes = (np.median(np.abs(left), axis=1) / _MEDIAN_DEVIATIONS) ** 2
     whole, *parts = (sizes - (noise := np.median(measured.variances))).clip(0)
     if whole < noise or min(parts) >= _FAR_BETTER**2 * whole:

@@ -8,6 +8,7 @@ from regpipe.geometry.grid import Grid, closest
 from regpipe.geometry.jit import kernel
 
 _DAMPING = 3e-4  # holds still the directions that the surfaces do not constrain
+_ALL = np.ones(6, bool)
 _SAME_FACE = 0.7  # cosine: normals further apart belong to different surfaces
 
 
@@ -119,12 +120,14 @@ class Icp:
         normals: np.ndarray,
         grid: Grid,
         grid_normals: np.ndarray | None = None,
+        free: np.ndarray = _ALL,
     ) -> None:
+        """`free` says which of the six motions it may use."""
         if grid_normals is None:
             grid_normals = np.empty((0, 3), np.float32)
         self._clouds = points.astype(np.float64), normals.astype(np.float64), grid, grid_normals
         self._radius = float(np.linalg.norm(points) / np.sqrt(3 * len(points) + 1)) + 1e-6
-        self._row = np.empty(7)
+        self._row, self._fixed = np.empty(7), np.flatnonzero(~free)
 
     def fit(self, pose: np.ndarray, reach: float, tolerance: float) -> float:
         """How many of the sample's points lie on the other surface, softly counted."""
@@ -136,6 +139,8 @@ class Icp:
         for _ in range(steps):
             system = np.zeros((6, 7))
             _accumulate(*self._clouds, pose, reach, tolerance, self._row, system)
+            if len(self._fixed):
+                system[self._fixed], system[:, self._fixed] = 0, 0
             if solve_step(system, self._radius, _DAMPING, pose, self._row) < 0.04 * tolerance:
                 break
         return pose

@@ -7,13 +7,18 @@ from regpipe.geometry.transforms import rigid
 
 
 def stiffnesses(
-    points: np.ndarray, normals: np.ndarray, other_normals: np.ndarray, shared: np.ndarray
+    points: np.ndarray,
+    normals: np.ndarray,
+    other_normals: np.ndarray,
+    shared: np.ndarray,
+    free: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Of any small motion of the shared points, the least share that leaves the surface; and that
     motion, as a turn about their centre and a shift that together move them by 1.
 
     The share is 0 where the surface can slide or spin. Each scan gives one of the two normals, so
-    that their noise, which would pass for relief, cancels. `shared` is a (K, N) mask.
+    that their noise, which would pass for relief, cancels. `shared` is a (K, N) mask, and `free`
+    one of the six motions.
     """
     weights = (shared / shared.sum(axis=1, keepdims=True).clip(1))[..., None]
     points = points - np.sum(weights * points, axis=1, keepdims=True)
@@ -21,17 +26,18 @@ def stiffnesses(
     response, spread = (weights * rows).mT @ other_rows, (weights * points).mT @ points
     motion = np.tile(np.eye(6), (len(shared), 1, 1))
     motion[:, :3, :3] = (1 + np.trace(spread, axis1=1, axis2=2))[:, None, None] * np.eye(3) - spread
+    response, motion = (matrix[:, free][:, :, free] for matrix in (response, motion))
     whiten = np.linalg.inv(np.linalg.cholesky(motion))
     shares, ways = np.linalg.eigh(whiten @ (response + response.mT) @ whiten.mT / 2)
-    return shares[:, 0].clip(0), (whiten.mT @ ways)[:, :, 0]
+    return shares[:, 0].clip(0), (whiten.mT @ ways)[:, :, 0] @ np.eye(6)[free]
 
 
 def weakest_motion(
-    points: np.ndarray, normals: np.ndarray, other_normals: np.ndarray
+    points: np.ndarray, normals: np.ndarray, other_normals: np.ndarray, free: np.ndarray
 ) -> tuple[float, np.ndarray, np.ndarray]:
     """For one set of points: its stiffness, its centre and its easiest motion."""
     everywhere = np.ones((1, len(points)), bool)
-    shares, ways = stiffnesses(points[None], normals[None], other_normals[None], everywhere)
+    shares, ways = stiffnesses(points[None], normals[None], other_normals[None], everywhere, free)
     return float(shares[0]), points.mean(axis=0), ways[0]
 
 

@@ -42,8 +42,9 @@ def best_shifts(
     least: float,
     count: int,
     apart: float,
-) -> np.ndarray:
-    """Up to `count` shifts, `apart` from each other and from none, that suit `least` of the probes.
+) -> tuple[np.ndarray, np.ndarray]:
+    """Up to `count` shifts, `apart` from each other, that suit `least` of the probes; and the share
+    that each suits.
 
     There may be up to 255 probes.
     """
@@ -52,10 +53,8 @@ def best_shifts(
     slots = np.flatnonzero(votes >= max(int(least * len(probes)), 1))
     slots = slots[np.argsort(~votes[slots], kind="stable")]
     shifts = np.stack(np.unravel_index(slots, (_SIDE,) * 3), axis=1) * _BIN - REACH
-    chosen = [np.zeros(3)]
-    while len(chosen) <= count:
-        shifts = shifts[np.linalg.norm(shifts - chosen[-1], axis=1) > apart]
-        if not len(shifts):
-            break
-        chosen.append(shifts[0])
-    return np.array(chosen)[1:]
+    chosen, left = [], np.arange(len(slots))
+    while len(left) and len(chosen) < count:
+        chosen.append(left[0])
+        left = left[np.linalg.norm(shifts[left] - shifts[left[0]], axis=1) > apart]
+    return shifts[chosen], votes[slots[chosen]] / len(probes)

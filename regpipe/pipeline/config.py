@@ -11,6 +11,7 @@ import numpy as np
 
 from regpipe.config import nearest_name, require_positive
 from regpipe.errors import ConfigError
+from regpipe.geometry.motion_model import Motion
 from regpipe.geometry.patches import PatchConfig
 from regpipe.geometry.surface import Surface
 from regpipe.pipeline import (
@@ -66,6 +67,8 @@ class SearchConfig:
 class PipelineConfig:
     voxel_size: float | None = None  # derived from the scans if unset
     effort: Literal["low", "normal", "high"] = "normal"
+    motion: Motion = "rigid"
+    within: float | None = None  # how far the source's centre may move, in the target's units
     seed: int = 0
     threads: int | None = None  # all cores if unset; the result does not depend on it
     search: SearchConfig = field(default_factory=SearchConfig)
@@ -79,7 +82,7 @@ class PipelineConfig:
     verify: VerifyConfig = field(default_factory=VerifyConfig)
 
     def __post_init__(self) -> None:
-        require_positive(self, "voxel_size", "threads")
+        require_positive(self, "voxel_size", "within", "threads")
         if self.seed < 0:
             raise ValueError(f"seed must not be negative, but is {self.seed}")
 

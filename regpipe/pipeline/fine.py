@@ -10,7 +10,7 @@ from regpipe.geometry.gaps import Gaps, cloud_gaps
 from regpipe.geometry.grid import nearest
 from regpipe.geometry.motions import expected_error, screw
 from regpipe.geometry.surface import telling
-from regpipe.geometry.transforms import invert, rigid, rms_distance, transform_points
+from regpipe.geometry.transforms import rigid, rms_distance, transform_points
 from regpipe.geometry.voxels import scattered
 from regpipe.pipeline.downsample import DETAIL_SCALE
 from regpipe.pipeline.view import View
@@ -55,7 +55,7 @@ def _shared(source: View, target: View, pose: np.ndarray, count: int) -> np.ndar
     points, normals = source.surface.points, source.surface.normals
     met = contact(target.surface.grid, target.surface.normals, transform_points(pose, points), 2.0)
     near = np.flatnonzero(met.near)
-    eyes = source.depths.viewpoint, transform_points(invert(pose), target.depths.viewpoint)
+    eyes = source.depths.viewpoint, transform_points(np.linalg.inv(pose), target.depths.viewpoint)
     own, other = (dot(eye - points[near], normals[near]) for eye in eyes)
     # ICP would pull the two faces of a board together. A few stay, in case a viewpoint is wrong.
     if np.sum(opposed := own * other < 0) < _OPPOSED * len(near):
@@ -84,7 +84,7 @@ def gaps(source: View, target: View, pose: np.ndarray, count: int) -> Gaps:
         return _mesh_gaps(source, target, pose, count)
     if not source.is_mesh:
         return _cloud_gaps(source, target, pose, _shared(source, target, pose, count))
-    back = invert(pose)
+    back = np.linalg.inv(pose)
     found = _mesh_gaps(target, source, back, count)
     points, normals = transform_points(back, found.points), found.normals @ back[:3, :3].T
     return Gaps(points, normals, -found.gaps, found.variances)
@@ -96,13 +96,21 @@ def fit(source: View, target: View, pose: np.ndarray) -> Fine | None:
     for answer, known in source.fits:
         if rms_distance(answer, pose, points) < _SAME:
             return known
-    if found := _fit(source, target, pose):
+    if found := settle(source, target, pose, source.free):
         source.fits.append((found.pose, found))
     return found
 
 
-def _fit(source: View, target: View, pose: np.ndarray) -> Fine | None:
-    """A few places until the pose stands still, and then more for as long as that can help."""
+def _moved(pose: np.ndarray, motion: np.ndarray) -> np.ndarray:
+    growth = 1 + motion[6:].sum()
+    return pose @ screw(np.zeros(3), motion[:6]) @ np.diag([growth, growth, growth, 1])
+
+
+def settle(source: View, target: View, pose: np.ndarray, free: np.ndarray) -> Fine | None:
+    """A few places until the pose stands still, and then more for as long as that can help.
+
+    A seventh entry of `free` lets the scale change.
+    """
     count, slack, found, stable = _FEW, _SLACK, None, None
     sample = source.surface.points[scattered(len(source.surface.points), 64)]
     for _ in range(_PASSES):
@@ -110,16 +118,16 @@ def _fit(source: View, target: View, pose: np.ndarray) -> Fine | None:
         measured = stable.of(every) if stable else every
         if len(measured.gaps) < _FEWEST:
             break
-        step = adjust(measured, slack, _STEPS)
-        before, pose = pose, pose @ screw(np.zeros(3), step.motion)
+        step = adjust(measured, slack, _STEPS, free)
+        before, pose = pose, _moved(pose, step.motion)
         changed = 1 - (1 - step.changed) * len(measured.gaps) / len(every.gaps)
         moved, found = rms_distance(before, pose, sample), Fine(pose, step.covariance, changed)
         slack = min(slack, 3 * moved)
-        if moved > 3 * expected_error(step.covariance, sample):
+        if moved > 3 * expected_error(step.covariance[:6, :6], sample):
             continue
         is_correlated = step.correlation > _NOISE_SHARE
-        if is_correlated and not stable and (stable := stable_part(measured)):
-            pose, slack = before @ screw(np.zeros(3), stable.motion), 0.0
+        if is_correlated and not stable and (stable := stable_part(measured, free)):
+            pose, slack = _moved(before, stable.motion), 0.0
         elif is_correlated or len(every.gaps) < count / 2 or count >= _MOST:
             break
         else:

@@ -1,4 +1,4 @@
-"""The frame that the stages work in, and what is known of a pose beforehand."""
+"""The frame that the stages work in."""
 
 from typing import NamedTuple
 
@@ -34,15 +34,3 @@ class Frame(NamedTuple):
     def transform(self, pose: np.ndarray, target: Frame) -> np.ndarray:
         """The transform that a pose from this frame into `target` amounts to."""
         return rigid(pose[:3, :3], target.to_scan(pose[:3, 3]) - pose[:3, :3] @ self.origin)
-
-
-class Prior(NamedTuple):
-    """Where the source lies before the search. It stays there unless a pose fits better."""
-
-    matrix: np.ndarray
-    reach: float = 0.0  # voxels that a rough pose may be off; 0 if it tells nothing of the answer
-
-    @property
-    def is_rough(self) -> bool:
-        """Whether it is to be refined, in place of a search."""
-        return self.reach > 0

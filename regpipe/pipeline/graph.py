@@ -10,11 +10,13 @@ import numpy as np
 
 from regpipe.config import ConfigSource, load_config
 from regpipe.errors import InputError
+from regpipe.geometry.motion_model import constrained, is_upright
+from regpipe.geometry.transforms import transform_points
 from regpipe.io.scan import load_contents
 from regpipe.pipeline import stored
 from regpipe.pipeline.config import ROUNDS, PipelineConfig, choose_stages
 from regpipe.pipeline.describe import Features
-from regpipe.pipeline.frame import Prior
+from regpipe.pipeline.prior import Prior, Within
 from regpipe.pipeline.result import Result, Verdict
 from regpipe.pipeline.scan import Scan, shared_voxel, survey
 from regpipe.pipeline.search.level import (
@@ -62,15 +64,31 @@ class Pipeline:
         """The size at which these scans are compared first."""
         return self.config.voxel_size or shared_voxel([scan.sizes for scan in scans])
 
+    def _limited(self, source: Scan, prior: Prior) -> Prior:
+        """With the config's motion and distance, unless it has its own."""
+        motion = self.config.motion if prior.motion == "rigid" else prior.motion
+        matrix, within = prior.matrix, prior.within
+        if is_upright(motion):
+            matrix = constrained(motion, matrix, source.middle)
+        if self.config.within and not within:
+            within = Within(
+                source.centre, transform_points(matrix, source.centre), self.config.within
+            )
+        return Prior(matrix, prior.reach, motion, within)
+
     def pair(self, runner: Runner, source: Scan, target: Scan, prior: Prior) -> Pair:
         """The smaller scan moves: stages sample it, and most of a map is outside the overlap."""
-        pair = Pair(runner, source, target, self.voxel(source, target), prior)
+        pair = Pair(
+            runner, source, target, self.voxel(source, target), self._limited(source, prior)
+        )
         return pair.turned_round() if pair.source.cells > pair.target.cells else pair
 
     def register(self, source: Any, target: Any, init: np.ndarray | None = None) -> Result:
         """Find the transform from `source` to `target`, or refine the rough one in `init`."""
         started = time.perf_counter()
-        prior = Prior(np.eye(4)) if init is None else Prior(init, ROUGH)
+        prior = (
+            Prior(np.eye(4)) if init is None else Prior(init, 0 if self.config.within else ROUGH)
+        )
         with self.runner() as runner:
             source, target = runner.map(
                 lambda given: runner.timed("downsample", self.prepare, *given),
@@ -115,7 +133,7 @@ class Pipeline:
         standing = finish(pool, contest(pool) if standing.rivals else standing)
         judgement = runner.timed("verify", judge, pool, standing, self.config.verify)
         found = Solution.of(pool, standing, judgement)
-        return found.inverted(prior) if pair.is_turned else found
+        return found.inverted(self._limited(source, prior)) if pair.is_turned else found
 
     def search(self, first: Pair) -> Iterator[Pool]:
         """All stages, again with more keypoints or at another voxel size for as long as asked."""
@@ -124,7 +142,7 @@ class Pipeline:
             pair.describe(number)
             pair.match()
             poses = pool.take_back(pair) + pair.estimate(ROUNDS[number].candidates)
-            pool.add(pair, pair.refine_and_verify(poses))
+            pool.add(pair, pair.refine_and_verify(poses) or pair.verify([pair.prior.matrix]))
             if pair not in started and pool.wants_starts(pair, number):
                 started.add(pair)
                 pool.add(pair, pair.refine_and_verify(pair.shape_starts()))
@@ -147,7 +165,9 @@ class Pipeline:
 
     def assess(self, runner: Runner, source: Scan, target: Scan, prior: Prior) -> Candidate:
         """One pose, verified with every round's keypoints; refined first if it is rough."""
-        pair = Pair(runner, source, target, self.voxel(source, target), prior)
+        pair = Pair(
+            runner, source, target, self.voxel(source, target), self._limited(source, prior)
+        )
         pair.describe(len(self.config.rounds) - 1)
         pair.match()
         poses = [pair.prior.matrix]

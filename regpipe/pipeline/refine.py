@@ -10,7 +10,7 @@ from regpipe.geometry.motions import small_motion
 from regpipe.geometry.transforms import invert, rms_distance
 from regpipe.geometry.voxels import scattered
 from regpipe.pipeline import fine
-from regpipe.pipeline.frame import Prior
+from regpipe.pipeline.prior import Prior
 from regpipe.pipeline.stage import StageConfig
 from regpipe.pipeline.view import View
 
@@ -36,7 +36,9 @@ class RefineConfig(StageConfig):
 
 def _on_surface(source: View, target: View, chosen: np.ndarray) -> Icp:
     moving, fixed = source.surface, target.surface
-    return Icp(moving.points[chosen], moving.normals[chosen], fixed.grid, fixed.normals)
+    return Icp(
+        moving.points[chosen], moving.normals[chosen], fixed.grid, fixed.normals, source.free
+    )
 
 
 def _precise(source: View, target: View, pose: np.ndarray, config: RefineConfig) -> np.ndarray:

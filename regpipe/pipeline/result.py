@@ -40,6 +40,7 @@ class Result:
     alternatives: tuple[Alternative, ...] = ()  # if ambiguous: each likely pose, this one first
     uncertainty: float = np.nan  # the expected RMS error of the moved source's points
     changed: float = 0.0  # the share of the overlap that moved between the scans, and was left out
+    scale: float = 1.0  # that `transform` includes
     unit: str | None = None  # of all lengths, if the target's file states one
 
     def to_json(self) -> dict[str, Any]:

@@ -3,14 +3,17 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from regpipe.geometry.voxels import middle_and_reach, voxel_for_cells
+from regpipe.geometry.voxels import middle_and_reach, scattered, voxel_for_cells
 from regpipe.io.contents import Contents
 from regpipe.pipeline.frame import Frame
 
+_CENTRE_SAMPLE = 20_000
+_STRAY = 20.0  # median distances from the middle
 _RUNGS = 3  # voxel sizes to a doubling
 _COARSEST = 1.2  # of the smaller scan's own voxel
 LARGEST_RATIO = 9.0  # of the two scans' own voxels: a scan in a map of 80 times its area
@@ -26,6 +29,13 @@ class Scan:
     finest_voxel: float  # about the spacing of its points
     contents: Contents | None = None  # colours, intensity, normals, faces, unit and scanners
     levels: dict[Any, Any] = field(default_factory=dict, repr=False)  # the work done on it so far
+
+    @cached_property
+    def centre(self) -> np.ndarray:
+        """The mean of its points, but for strays."""
+        points = self.points[scattered(len(self.points), _CENTRE_SAMPLE)]
+        distances = np.linalg.norm(points - self.middle, axis=1)
+        return points[distances <= _STRAY * np.median(distances)].mean(axis=0)
 
     @property
     def sizes(self) -> tuple[float, float]:

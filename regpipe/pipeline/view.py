@@ -10,7 +10,8 @@ from regpipe.geometry.voxels import scattered
 from regpipe.io.contents import Contents
 from regpipe.pipeline.describe import Features
 from regpipe.pipeline.downsample import Downsampled
-from regpipe.pipeline.frame import Frame, Prior
+from regpipe.pipeline.frame import Frame
+from regpipe.pipeline.prior import Prior
 
 _VOTE = 0.1  # what a unit of the patches' mean log odds counts in a viewpoint's score
 
@@ -29,6 +30,11 @@ class View:
     @property
     def surface(self) -> Surface:
         return self.cloud.surface
+
+    @property
+    def free(self) -> np.ndarray:
+        """(6,): which turns and shifts the motion model leaves free."""
+        return self.prior.free if self.prior else np.ones(6, bool)
 
     @property
     def is_mesh(self) -> bool:

@@ -8,8 +8,8 @@ import torch
 
 from regpipe.evaluation.cases import Labelled
 from regpipe.geometry.transforms import invert
-from regpipe.pipeline.frame import Prior
 from regpipe.pipeline.graph import Pipeline
+from regpipe.pipeline.prior import Prior
 from regpipe.pipeline.search.pool import chances
 from regpipe.pipeline.search.poses import SAME_POSE
 

@@ -12,7 +12,8 @@ from regpipe.io.contents import Contents
 from regpipe.pipeline.config import ROUNDS
 from regpipe.pipeline.describe import Features, patch_shape
 from regpipe.pipeline.downsample import Downsampled
-from regpipe.pipeline.frame import Frame, Prior
+from regpipe.pipeline.frame import Frame
+from regpipe.pipeline.prior import Prior
 from regpipe.pipeline.scan import Scan
 from regpipe.pipeline.search.runner import Runner
 from regpipe.pipeline.view import View, sides, vote_on_viewpoint
@@ -56,7 +57,11 @@ Job = tuple[Level, np.ndarray, np.ndarray]  # keypoints, and the way that each a
 
 
 def _key(runner: Runner, voxel: float) -> tuple[object, ...]:
-    return voxel, replace(runner.config, voxel_size=None, threads=None), runner.stages
+    return (
+        voxel,
+        replace(runner.config, voxel_size=None, threads=None, motion="rigid", within=None),
+        runner.stages,
+    )
 
 
 def restore(

@@ -15,6 +15,7 @@ _FEWEST = 12  # shared points that say anything of a shape
 _PROBES = 60
 _VOTES = 0.45  # the share of the probes that a shift must suit
 _SHIFTS = 4
+_APART = 1.5 * SAME_POSE  # voxels
 _STIFF = 0.03  # stiffness above which no slide is worth trying
 _SLIDE = 2 * SAME_POSE  # voxels
 _SPINS = 72  # steps of a whole turn
@@ -49,7 +50,7 @@ def _spins(
 
 
 def repeats(
-    source: Surface, target: Surface, pose: np.ndarray, only_slides: bool
+    source: Surface, target: Surface, pose: np.ndarray, only_slides: bool, free: np.ndarray
 ) -> list[np.ndarray]:
     points = transform_points(pose, source.points[scattered(len(source.points), _SAMPLE)])
     met = contact(target.grid, target.normals, points, 1.0)
@@ -60,12 +61,13 @@ def repeats(
     own = np.where(
         own.any(axis=1, keepdims=True), own * np.sign(dot(own, normals))[:, None], normals
     )
-    stiffness, centre, motion = weakest_motion(points, own, normals)
+    stiffness, centre, motion = weakest_motion(points, own, normals, free)
     moves = [screw(centre, way * _SLIDE * motion) for way in (1, -1) if stiffness < _STIFF]
     if not only_slides:
         chosen = telling(normals, _PROBES)
         probes = points[chosen], normals[chosen]
-        shifts = best_shifts(*probes, target, _VOTES, _SHIFTS, 1.5 * SAME_POSE)
+        shifts, _ = best_shifts(*probes, target, _VOTES, _SHIFTS + 1, _APART)
+        shifts = shifts[np.linalg.norm(shifts, axis=1) > _APART][:_SHIFTS]
         moves += [rigid(np.eye(3), shift) for shift in shifts]
         turns = np.concatenate([half_turns(points), half_turns(target.points)])
         moves += list(turns[_landed(*probes, target, turns).mean(axis=1) > _PROMISING])

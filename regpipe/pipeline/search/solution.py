@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regpipe.geometry.transforms import invert
-from regpipe.pipeline.frame import Prior
+from regpipe.pipeline.prior import Prior
 from regpipe.pipeline.result import Alternative, Verdict
 from regpipe.pipeline.search.pair import Pair
 from regpipe.pipeline.search.pool import Pool

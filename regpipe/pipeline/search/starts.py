@@ -5,13 +5,24 @@ from itertools import permutations, product
 import numpy as np
 
 from regpipe.geometry.lookup import build_lookup, descend, lookup_cell
+from regpipe.geometry.motion_model import about_z
 from regpipe.geometry.patches import frames_about
-from regpipe.geometry.surface import Surface
-from regpipe.geometry.transforms import principal_axes, random_rotations, rigid_each
+from regpipe.geometry.shifts import best_shifts
+from regpipe.geometry.surface import Surface, telling
+from regpipe.geometry.transforms import (
+    principal_axes,
+    random_rotations,
+    rigid,
+    rigid_each,
+    transform_points,
+)
 from regpipe.geometry.voxels import scattered
-from regpipe.pipeline.search.poses import distinct, moments
+from regpipe.pipeline.prior import Prior
+from regpipe.pipeline.search.poses import SAME_POSE, distinct, moments
 
 _COARSEST = 2.5  # voxels to a lookup's cell: a wider target has too many places to try
+_HEADINGS = 72
+_PROBES, _VOTES = 120, 0.15  # points that vote, and the share that a shift needs
 _KEPT = 12  # poses
 # Points, the tolerance of each step in voxels, and the share of the starts that go on.
 _HEATS = (
@@ -63,3 +74,23 @@ def shape_starts(source: Surface, target: Surface, count: int, seed: int) -> lis
         poses = poses[np.argsort(-fits, kind="stable")[: int(share * len(poses)) + 1]]
     where = moments(sample)
     return list(poses[distinct(poses, lambda _: where, _KEPT)])
+
+
+def upright_starts(source: Surface, target: Surface, prior: Prior) -> list[np.ndarray]:
+    """With no tilt to find, every heading can be tried, each with a vote on its shift."""
+    chosen = telling(source.normals, _PROBES)
+    points, normals = source.points[chosen].astype(float), source.normals[chosen].astype(float)
+    own, other = prior.within[:2] if prior.within else np.zeros((2, 3))
+    headings = 1 if prior.motion == "shift" else _HEADINGS
+    poses, shares = [], []
+    for rotation in map(about_z, np.arange(headings) * 2 * np.pi / headings):
+        start = prior.held(rigid(rotation, other - rotation @ own))
+        probes = transform_points(start, points), normals @ rotation.T
+        for shift, share in zip(
+            *best_shifts(*probes, target, _VOTES, 2, 2 * SAME_POSE), strict=True
+        ):
+            for pose in prior.admit([rigid(rotation, start[:3, 3] + shift)]):
+                poses.append(pose)
+                shares.append(share)
+    ranked, where = np.array(poses)[np.argsort(shares, kind="stable")[::-1]], moments(points)
+    return list(ranked[distinct(ranked, lambda _: where, _KEPT)])

@@ -81,7 +81,8 @@ def _at_one_size(top: Hypothesis, rest: list[Hypothesis]) -> dict[Hypothesis, Ca
     """The likely ones as the best one's pair sees them, since overlaps compare only there."""
     likely = [each for each in rest if _is_likely(each.candidate, top.candidate)]
     foreign = [each for each in likely if each.pair is not top.pair]
-    again = top.pair.refine_and_verify([each.pose_in(top.pair) for each in foreign])
+    poses = [each.pose_in(top.pair) for each in foreign]
+    again = top.pair.verify(top.pair.refine(poses)) if poses else []
     return {each: each.candidate for each in likely} | dict(zip(foreign, again, strict=True))
 
 

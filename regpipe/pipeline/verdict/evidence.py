@@ -115,7 +115,9 @@ def gather(moving: View, fixed: View, poses: np.ndarray) -> Evidence:
     noises = np.log(np.sqrt(own + other) + _LEAST_NOISE)
     spread = _mean(dot(points - shifts, points - shifts), shared)
     spread -= sum(_mean((points - shifts)[..., axis], shared) ** 2 for axis in range(3))
-    stiffness = stiffnesses(points, normals, other_normals * np.sign(cos)[..., None], shared)[0]
+    stiffness = stiffnesses(
+        points, normals, other_normals * np.sign(cos)[..., None], shared, moving.free & fixed.free
+    )[0]
     means = [_mean(values, lying) for values in (residuals - noises, residuals)]
     return Evidence._make(
         [*np.sum(masks, axis=2) * cells, *means, np.sqrt(spread.clip(0)), stiffness]
