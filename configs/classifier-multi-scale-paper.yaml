@@ -8,6 +8,13 @@ model:
   multi_scale: {samples: [512, 256], scales: [16, 32, 64], widths: [128, 256], edge_layers: 2}
   head: {widths: [512, 128], dropout: 0.4, norm: batch}
 augmentation: {resample: false, stretch: 1, rotation: up, shift: 0, jitter: 0.01}
-fit: {epochs: 230, learning_rate: 1.0e-3, warmup_share: 0, weight_decay: 0, workers: 4}
+fit:
+  epochs: 230
+  learning_rate: 1.0e-3
+  warmup_share: 0
+  weight_decay: 0
+  beta2: 0.999
+  clip: null
+  workers: 4
 batch_size: 32
 validation_share: 0

@@ -15,12 +15,22 @@ model:
     expansion: 4
   head_width: 512
   outputs: 32
-sampling: {pairs: 1, matches: 256, simulated_share: 0, inside_out_share: 0}
+  compass: 0
+  facing: false
+sampling:
+  pairs: 1
+  matches: 256
+  voxel: 0.05  # the data must be in metres
+  augment: false
+  jitter: 0
+  cropped_share: 0
+  simulated_share: 0
+  inside_out_share: 0
 fit:
   epochs: 10
   steps_per_epoch: 16000  # about one step for each pair of 3DMatch's training set
   learning_rate: 1.0e-3
   warmup_share: 0
   weight_decay: 0.1
-pose_weight: 0
-facing_weight: 0
+  beta2: 0.999
+  clip: null

@@ -9,6 +9,13 @@ model:
   head: {widths: [2048, 512, 128], dropout: 0.4, norm: batch}
 augmentation: {resample: false, stretch: 1, shift: 0}
 oriented: true
-fit: {epochs: 170, learning_rate: 1.0e-3, warmup_share: 0, weight_decay: 0, workers: 4}
+fit:
+  epochs: 170
+  learning_rate: 1.0e-3
+  warmup_share: 0
+  weight_decay: 0
+  beta2: 0.999
+  clip: null
+  workers: 4
 batch_size: 16
 validation_share: 0

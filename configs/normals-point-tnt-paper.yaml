@@ -21,6 +21,13 @@ model:
   head: {widths: [512, 256], dropout: 0.5, norm: batch}
 augmentation: {resample: false, stretch: 1, shift: 0}
 oriented: true
-fit: {epochs: 170, learning_rate: 1.0e-3, warmup_share: 0, weight_decay: 0.1, workers: 4}
+fit:
+  epochs: 170
+  learning_rate: 1.0e-3
+  warmup_share: 0
+  weight_decay: 0.1
+  beta2: 0.999
+  clip: null
+  workers: 4
 batch_size: 32
 validation_share: 0

@@ -20,6 +20,13 @@ model:
     expansion: 4
   head: {widths: [512, 256], dropout: 0.5, norm: batch}
 augmentation: {stretch: 1.5, refit: false, shift: 0.2}
-fit: {epochs: 230, learning_rate: 1.0e-3, warmup_share: 0, weight_decay: 0.1, workers: 4}
+fit:
+  epochs: 230
+  learning_rate: 1.0e-3
+  warmup_share: 0
+  weight_decay: 0.1
+  beta2: 0.999
+  clip: null
+  workers: 4
 batch_size: 32
 validation_share: 0

@@ -38,7 +38,12 @@ def _listed(figures: dict[str, Any]) -> str:
 
 
 def show_evaluation(figures: dict[str, Any], err: bool = False) -> None:
-    click.echo(f"Last epoch, on {figures['shapes']:,} test shapes: {_listed(figures)}", err=err)
+    cost = f"{figures['parameters']:,} parameters"
+    if figures["flops"]:
+        each = "point" if figures["architecture"] == "patch" else "shape"
+        cost += f", {figures['flops'] / 1e6:,.1f} MFLOPs a {each}"
+    scores = f"{_listed(figures)}; {cost}"
+    click.echo(f"Last epoch, on {figures['shapes']:,} test shapes: {scores}", err=err)
     if best := figures["best_test_epoch"]:
         click.echo(f"Best test epoch of the training ({best['epoch']}): {_listed(best)}", err=err)
 

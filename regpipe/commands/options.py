@@ -65,7 +65,7 @@ _PIPELINE_OPTIONS = [
     click.option(
         "--weights",
         type=click.Path(path_type=Path),
-        help="A file or folder from train-descriptor.  [default: the shipped weights]",
+        help='From train-descriptor, or the shipped "default" or "simulated".',
     ),
     DEVICE,
     click.option("--seed", type=click.IntRange(min=0), help="[default: 0]"),

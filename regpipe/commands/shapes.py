@@ -19,7 +19,7 @@ _JSON = click.option("--json", "as_json", is_flag=True, help="Print the results 
 
 
 def _weights(task: str, **settings: Any) -> Any:
-    default = "" if settings else "  [default: the shipped ModelNet40 classifier]"
+    default = "" if settings else "  [default: the shipped weights]"
     text = f"A file or folder from train-{task}.{default}"
     return click.option("--weights", type=_PATH, help=text, **settings)
 
@@ -44,7 +44,7 @@ def classify(
     as_json: bool,
     device: str | None,
 ) -> None:
-    """Name the object in each FILE, a cloud or a mesh.
+    """Name the object in each FILE, a cloud or a mesh, or call it unknown.
 
     \b
     Example:
@@ -54,11 +54,14 @@ def classify(
 
     classifier, results = Classifier(weights, device or "cpu"), []
     for file in files:
-        likeliest = list(classifier(file, up).items())[:top]
+        named, shares = classifier.name(file, up)
+        likeliest = list(shares.items())[:top]
         ranked = [{"label": label, "probability": share} for label, share in likeliest]
-        results.append({"file": str(file), **ranked[0], "top": ranked})
+        answer = ranked[0] | {"label": named or "unknown", "known": named is not None}
+        results.append({"file": str(file), **answer, "top": ranked})
         if not as_json:
-            click.echo(f"{file}: {', '.join(f'{name} {share:.0%}' for name, share in likeliest)}")
+            listed = ", ".join(f"{name} {share:.0%}" for name, share in likeliest)
+            click.echo(f"{file}: {listed if named else f'unknown; nearest are {listed}'}")
     if as_json:
         click.echo(json.dumps(results))
 
@@ -139,7 +142,7 @@ def segment(
 
 @click.command()
 @_FILES
-@_weights("normals", required=True)
+@_weights("normals")
 @_output("normals")
 @_UP
 @_JSON
@@ -147,7 +150,7 @@ def segment(
 @DEVICE
 def normals(
     files: tuple[Path, ...],
-    weights: Path,
+    weights: Path | None,
     output: Path,
     up: Any,
     as_json: bool,
@@ -156,18 +159,24 @@ def normals(
 ) -> None:
     """Copy each FILE, with every point's normal in the fields `nx`, `ny` and `nz`.
 
+    Normals that a file already has give the new ones their signs.
+
     \b
     Example:
-      regpipe normals chair.ply --weights runs/normals -o chair_normals.ply
+      regpipe normals scan.ply -o scan_normals.ply
     """
+    import numpy as np
+
     from regpipe.io.fields import NORMALS, take
     from regpipe.shapes import NormalEstimator
 
     estimator = NormalEstimator(weights, device or "cpu")
 
     def add_normals(cloud: Any, name: str) -> dict:
-        take(cloud.fields, *NORMALS)
-        cloud.fields.update(zip(NORMALS, estimator(cloud.points, up, name).T, strict=True))
+        found = estimator(cloud.points, up, name)
+        if stored := take(cloud.fields, *NORMALS):
+            found[(found * np.column_stack([*stored.values()])).sum(1) < 0] *= -1
+        cloud.fields.update(zip(NORMALS, found.T, strict=True))
         return {}
 
     _write_each(files, output, as_json, overwrite, add_normals)

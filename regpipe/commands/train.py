@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from regpipe.training.fit import Hardware
 
 _COUNT = click.IntRange(min=1)
+TUNING_RATE = 5e-4  # a rate for training from scratch would undo what the weights know
 _FIT_KEYS = ("epochs", "steps_per_epoch", "precision", "compile", "workers")
 
 
@@ -32,7 +33,8 @@ def training_options(task: str) -> Callable[[Callable[..., Any]], Callable[..., 
         click.option(
             "--weights",
             type=click.Path(),
-            help='Fine-tune these weights, or shipped ones: "default".',
+            help='Fine-tune these weights, or shipped ones: "default"'
+            + (' or "simulated".' if task == "descriptor" else "."),
         ),
         click.option("--epochs", type=_COUNT, help="[default: the recipe's]"),
         click.option("--steps-per-epoch", type=_COUNT, help="[default: the recipe's]"),
@@ -81,7 +83,7 @@ def prepare(
     **overrides: Any,
 ) -> tuple[Any, Hardware]:
     """Set this process up for training. Returns the recipe that the options describe."""
-    from regpipe.config import load_config
+    from regpipe.config import load_config, updated
     from regpipe.dependencies import needs_extra
     from regpipe.training import process
     from regpipe.training.fit import Hardware
@@ -92,29 +94,68 @@ def prepare(
     hardware.check()
     process.tune(threads)
     fit = {key: value for key in _FIT_KEYS if (value := overrides.pop(key))}
+    if load_config(defaults, config, **overrides).weights:
+        defaults = updated(defaults, {"fit": {"learning_rate": TUNING_RATE}})
     return load_config(defaults, config, fit=fit, **overrides), hardware
 
 
+def _calibrate(weights: Path, recipe: Any, rounds: int | None, workers: int | None) -> None:
+    from regpipe.models.weights import load_weights
+    from regpipe.pipeline.search.runner import available_cores
+    from regpipe.report.progress import track
+
+    if "join" in load_weights(weights).calibration:  # the last part that is stored
+        return
+    later = f"They borrow the shipped verdict until you run: regpipe calibrate {weights.parent}"
+    if rounds == 0:
+        click.echo(f"The weights are not calibrated. {later}", err=True)
+        return
+    from regpipe.training import calibration
+
+    rounds = rounds or calibration.rounds_for(recipe.fit.epochs * recipe.fit.steps_per_epoch)
+    if not rounds:
+        click.echo(f"Weights of so few steps are not calibrated. {later}", err=True)
+        return
+    click.echo(f"{weights} is ready. Calibrating its verdict, in {rounds} rounds", err=True)
+    data = calibration.usable_data(recipe.data)
+    calibration.calibrate(weights, data, rounds, workers or available_cores(), track=track)
+
+
 @click.command("train-descriptor")
-@click.option("--data", type=click.Path(), help="Training scenes.  [default: simulated scans]")
+@click.option(
+    "--data",
+    type=click.Path(),
+    help="A folder of scans, a pairs.tsv, or a release of 3DMatch.  [default: simulated scans]",
+)
 @click.option(
     "--validation",
     type=click.Path(),
-    help="Held-out scenes.  [default: val beside train, or every 8th scene]",
+    help="Held-out scenes.  [default: val beside train, or a part of the data]",
+)
+@click.option(
+    "--calibration-rounds",
+    type=click.IntRange(min=0),
+    help="For the verdict, at the end; 0 skips it.  [default: 15 to 45, by the run's length]",
 )
 @training_options("descriptor")
-def train_descriptor(config: str | None, out: Path, **options: Any) -> None:
-    """Train the patch descriptor. The same command resumes a run that was stopped.
+def train_descriptor(
+    config: str | None, out: Path, calibration_rounds: int | None, **options: Any
+) -> None:
+    """Train the patch descriptor, and calibrate its verdict.
+
+    The same command resumes a run that was stopped, and extends it with more --epochs.
 
     \b
     Example:
-      regpipe train-descriptor --data data/3dmatch -o runs/mine
+      regpipe train-descriptor --data my-scans --weights default -o runs/mine
       regpipe register a.ply b.ply --weights runs/mine
     """
     from regpipe.dependencies import needs_extra
 
     with needs_extra("train"):
         from regpipe.training import descriptor
-    recipe, hardware = prepare(descriptor.DescriptorRecipe(), config or "descriptor", **options)
+    config = config or ("descriptor-tune" if options["weights"] else "descriptor")
+    recipe, hardware = prepare(descriptor.DescriptorRecipe(), config, **options)
     if weights := descriptor.train_descriptor(recipe, out, hardware):
+        _calibrate(weights, recipe, calibration_rounds, options["threads"])
         click.echo(weights)

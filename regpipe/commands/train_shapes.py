@@ -1,13 +1,16 @@
 """`regpipe train-classifier`, `train-segmenter` and `train-normals`."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
 from regpipe.commands.evaluate import data_options, show_evaluation
-from regpipe.commands.train import prepare, training_options
+from regpipe.commands.train import TUNING_RATE, prepare, training_options
+from regpipe.errors import ConfigError
 
+_ARCHITECTURES = {"classifier": "point-tnt", "segmenter": "point-tnt", "normals": "patch"}
 _HELP = """{summary} The same command resumes a run that was stopped.
 
 It ends with the last epoch's figures on the test shapes.
@@ -19,13 +22,28 @@ Example:
 """
 
 
+def _preset(task: Any, model: str | None, weights: str | None, out: Path) -> str:
+    """The compact recipe of the architecture that is asked for, fine-tuned or being resumed."""
+    from regpipe.config import load_config
+    from regpipe.models.weights import load_shape_weights
+    from regpipe.shapes.recipe import ShapeRecipe
+    from regpipe.training.folder import CHECKPOINT
+
+    if weights and not model:
+        model = load_shape_weights(weights, task).config.architecture
+    elif task == "normals" and not model and (out / CHECKPOINT).exists():
+        with suppress(ConfigError):  # another trainer's, whose folder is refused later
+            model = load_config(ShapeRecipe(), out / "config.yaml").model.architecture
+    return f"{task}-{model or _ARCHITECTURES[task]}"
+
+
 def _trainer(task: Any, **words: str) -> click.Command:
     @click.command(f"train-{task}", help=_HELP.format(task=task, **words))
     @data_options
     @click.option(
         "--model",
         type=click.Choice(["point-tnt", "multi-scale", *["patch"] * (task == "normals")]),
-        help="The architecture.  [default: the recipe's, or point-tnt]",
+        help=f"The architecture.  [default: the recipe's, or {_ARCHITECTURES[task]}]",
     )
     @click.option(
         "--search",
@@ -39,15 +57,18 @@ def _trainer(task: Any, **words: str) -> click.Command:
     ) -> None:
         from regpipe.config import updated
         from regpipe.dependencies import needs_extra
-        from regpipe.errors import ConfigError
         from regpipe.models.weights import load_shape_weights
         from regpipe.shapes.evaluation import evaluate_shapes, save_evaluation
 
         with needs_extra("train"):
-            from regpipe.shapes.training import ShapeRecipe, train_shapes
+            from regpipe.shapes.recipe import ShapeRecipe
+            from regpipe.shapes.training import train_shapes
         defaults = updated(ShapeRecipe(), {"model": {"task": task}})
         options["only"] = options["only"] or None
-        recipe, hardware = prepare(defaults, config or f"{task}-{model or 'point-tnt'}", **options)
+        preset = config or _preset(task, model, options["weights"], out)
+        recipe, hardware = prepare(defaults, preset, **options)
+        if recipe.weights and not config:
+            recipe = updated(recipe, {"fit": {"learning_rate": TUNING_RATE}})
         if recipe.model.task != task:
             raise ConfigError(f"{config} is a recipe for train-{recipe.model.task}")
         network = (

@@ -48,6 +48,11 @@ def read_logged_scene(folder: Path, name: str, log: Path) -> PairList:
     poses, info_file = read_log(log), log.with_suffix(".info")
     if not poses:
         raise InputError(f"{log}: lists no pairs")
+    if same := [i for i, j in poses if i == j]:
+        raise InputError(
+            f"{log}: pairs scan {same[0]} with itself, as a trajectory does; "
+            "a gt.log must give the pose between two different scans"
+        )
     if missing := sorted({number for ends in poses for number in ends} - files.keys()):
         more = f" (and {len(missing) - 1} more)" if len(missing) > 1 else ""
         raise InputError(
@@ -63,7 +68,7 @@ def read_logged_scene(folder: Path, name: str, log: Path) -> PairList:
     return PairList(name, home, {number: file.name for number, file in files.items()}, pairs, True)
 
 
-def _find_lists(folder: Path) -> list[Path]:
+def find_lists(folder: Path) -> list[Path]:
     for place in ("", "*/"):
         found = {file.parent: file for file in sorted(folder.glob(f"{place}pairs.[ct]sv"))}
         if found:
@@ -93,7 +98,7 @@ def find_benchmark(
     if logs := find_logs(path, split):
         names = sorted(_chosen(list(logs), scenes))
         return [read_logged_scene(path, name, logs[name]) for name in names]
-    files = [path] if path.is_file() else _find_lists(path)
+    files = [path] if path.is_file() else find_lists(path)
     if not files or split != "3dmatch":
         raise InputError(f"{path}: no {split} pairs found; expected {_EXPECTED[split]}")
     lists = [read_pair_list(file) for file in files]

@@ -33,9 +33,11 @@ class SamplingConfig:
     cropped_share: float = 0.4
     inside_out_share: float = 0.12  # of the patches, whose axis then points away from the sensor
     rezoomed_share: float = 0.0  # of the pairs, whose voxel is from half to three times the usual
+    augment: bool = True  # rescale, warp, thin and add noise, and favour distinctive places
+    voxel: float | None = None  # of real scans, in their units; unset, each has its own
 
     def __post_init__(self) -> None:
-        require_positive(self, "pairs", "matches", "simulated_scenes")
+        require_positive(self, "pairs", "matches", "simulated_scenes", "voxel")
 
 
 class Batch(NamedTuple):
@@ -62,9 +64,9 @@ class _Matches(NamedTuple):
 type _Prepared = tuple[Scene, dict[int, _Fragment]]
 
 
-def _fragment(points: np.ndarray) -> _Fragment:
+def _fragment(points: np.ndarray, voxel: float | None = None) -> _Fragment:
     middle, reach = middle_and_reach(points)
-    voxel, _ = voxel_for_cells(points, middle, reach, _CELLS)
+    voxel = voxel or voxel_for_cells(points, middle, reach, _CELLS)[0]
     # Finer detail than this never reaches a patch, and would only slow every step.
     means = voxel_means(points, middle, voxel / 2.5)[0] * (voxel / 2.5)
     return _Fragment(means.astype(np.float32), middle, voxel)
@@ -140,11 +142,13 @@ class PatchPairs:
             return None
         pair = scene.pairs[rng.integers(len(scene.pairs))]
         for end in {pair.source, pair.target} - fragments.keys():
-            fragments[end] = _fragment(scene.load(end))
+            fragments[end] = _fragment(scene.load(end), self.config.voxel)
         source, target = fragments[pair.source], fragments[pair.target]
         # Both scans go into one frame, in voxels, with the target's middle at the origin.
-        zoom = random_zoom(self.config.rezoomed_share, rng)
-        warp = random_warp(rng) / (zoom * np.sqrt(source.voxel * target.voxel))
+        augment = self.config.augment
+        zoom = random_zoom(self.config.rezoomed_share, rng) if augment else 1.0
+        warp = random_warp(rng) if augment else np.eye(3)
+        warp /= zoom * np.sqrt(source.voxel * target.voxel)
         shift = transform_points(pair.transform, source.middle) - target.middle
         views = [source.points @ (warp @ pair.transform[:3, :3]).T + warp @ shift]
         views.append(target.points @ warp.T)
@@ -158,7 +162,8 @@ class PatchPairs:
         for view in views:
             # Each scan meets the voxel grid at its own angle.
             tilt = random_rotation(rng)
-            means = voxel_means(degrade(view, _CELLS // zoom**2, rng) @ tilt.T, np.zeros(3), 1.0)[0]
+            points = degrade(view, _CELLS // zoom**2, rng) if augment else view
+            means = voxel_means(points @ tilt.T, np.zeros(3), 1.0)[0]
             surfaces.append(build_surface(means @ tilt))
         if not scene.sensor_at_origin:
             origins = [find_viewpoints(surface).places[0] for surface in surfaces]
@@ -174,7 +179,8 @@ class PatchPairs:
     ) -> _Matches | None:
         count = self.config.matches
         first, second = surfaces
-        order = np.argsort(rng.exponential(size=len(first.points)) / interest(first))[: 16 * count]
+        chances = interest(first) if self.config.augment else 1.0
+        order = np.argsort(rng.exponential(size=len(first.points)) / chances)[: 16 * count]
         moved = first.points[order] + rng.normal(0, self.config.jitter, (len(order), 3))
         partners = nearest(second.grid, moved, 1.5)
         order, partners = order[partners >= 0][: 2 * count], partners[partners >= 0][: 2 * count]

@@ -16,7 +16,7 @@ from regpipe.io import read_matrix
 from regpipe.io.decoding import open_text
 from regpipe.io.formats import naming
 
-_LAYOUTS = (
+LAYOUTS = (
     "SCENE/cloud_bin_N.ply with SCENE-evaluation/gt.log; "
     "SCENE/cloud_bin_N.pth with cloud_bin_N.info.txt (Predator); "
     "*.npz with SCENE*0.30.txt (FCGF); "
@@ -97,8 +97,8 @@ def _rgbd(folder: Path) -> Iterator[Scene]:
     return map(rgbd_scene, _homes(folder, "seq-*/frame-*.depth.png"))
 
 
-def find_scenes(folder: Path) -> list[Scene]:
-    """The scenes in `folder` that have a pair, sorted by name."""
+def find_release(folder: Path) -> list[Scene]:
+    """The scenes in `folder` that have a pair, sorted by name; none if it holds no release."""
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
     for release in (_logged, _predator, _fcgf, _rgbd):
@@ -106,4 +106,10 @@ def find_scenes(folder: Path) -> list[Scene]:
             if not any(scene.pairs for scene in found):
                 raise InputError(f"{folder}: no two fragments have valid poses and overlap")
             return sorted((scene for scene in found if scene.pairs), key=lambda scene: scene.name)
-    raise InputError(f"{folder}: no training scenes found; expected {_LAYOUTS}")
+    return []
+
+
+def find_scenes(folder: Path) -> list[Scene]:
+    if scenes := find_release(folder):
+        return scenes
+    raise InputError(f"{folder}: no training scenes found; expected {LAYOUTS}")

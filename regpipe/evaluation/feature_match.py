@@ -16,7 +16,7 @@ _INLIER_VOXELS = 2  # for lists, whose units are unknown. At 3DMatch's 5 cm it i
 Fragments = dict[PairList, dict[int, Fragment]]
 
 
-def _scene_voxels(batch: Batch, fragments: Fragments) -> dict[PairList, float]:
+def scene_voxels(batch: Batch, fragments: Fragments) -> dict[PairList, float]:
     """From all of a scene's fragments, so that every choice of pairs shares their descriptors."""
     if voxel := batch.job.config.voxel_size:
         return dict.fromkeys(fragments, voxel)
@@ -35,7 +35,7 @@ def match_pairs(
 ) -> dict[ListedPair, Record]:
     """A `Match` record for each pair that has a reference."""
     posed = {scene: [p for p in scene.pairs if p.reference is not None] for scene in fragments}
-    voxels = _scene_voxels(batch, {scene: fragments[scene] for scene in posed if posed[scene]})
+    voxels = scene_voxels(batch, {scene: fragments[scene] for scene in posed if posed[scene]})
     matches = {
         pair: Match(
             Describe(fragments[scene][pair.source], max(counts), voxel),

@@ -8,10 +8,12 @@ from scipy.spatial import KDTree
 
 from regpipe.datasets.augmentation import crop_apart
 from regpipe.datasets.scenes import Pair, Scene
+from regpipe.errors import InputError
 from regpipe.geometry.transforms import invert, random_pose, transform_points
 from regpipe.geometry.voxels import middle_and_reach, scattered
 
 _TOUCHING = 0.04  # of the source's reach: about 4 cm in a room
+_ATTEMPTS = 2000
 
 
 class Trial(NamedTuple):
@@ -46,8 +48,9 @@ def _walk(scene: Scene, steps: int, rng: np.random.Generator) -> Pair:
 def draw_trial(scenes: list[Scene], kind: str, rng: np.random.Generator) -> Trial:
     """`listed`: a pair as it is. `narrow`: 10 to 30 % overlap. `apart`: different scenes."""
     sizes = np.sqrt([len(scene.pairs) for scene in scenes])
-    while True:
-        scene, other = (scenes[i] for i in rng.choice(len(scenes), 2, False, sizes / sizes.sum()))
+    for _ in range(_ATTEMPTS):
+        chosen = rng.choice(len(scenes), 2, len(scenes) < 2, sizes / sizes.sum())
+        scene, other = (scenes[i] for i in chosen)
         pair = _walk(scene, int(rng.integers(1, 4)) if kind == "narrow" else 1, rng)
         source = transform_points(pair.transform, scene.load(pair.source))
         pose = random_pose(rng, 2.0)
@@ -66,6 +69,7 @@ def draw_trial(scenes: list[Scene], kind: str, rng: np.random.Generator) -> Tria
         if overlap >= 0.1 and (kind == "listed" or overlap <= 0.3):
             moved = transform_points(pose, source), transform_points(pose, shared)
             return Trial(kind, moved[0], target, invert(pose), moved[1])
+    raise InputError(f"found no {kind} pair that overlaps under its pose, in {_ATTEMPTS} draws")
 
 
 def trials(scenes: list[Scene], counts: dict[str, int], seed: int = 0) -> Iterator[Trial]:

@@ -14,6 +14,7 @@ from regpipe.io.folders import make_folder
 from regpipe.jobs.provenance import pipeline_key
 from regpipe.jobs.tasks import Job, Record, Task
 from regpipe.jobs.workers import Workers
+from regpipe.models.weights import weights_file
 from regpipe.pipeline.config import PipelineConfig
 
 Track = Callable[[Iterable[Any], int, str], Iterable[Any]]  # items, their number, a title
@@ -27,7 +28,7 @@ class Batch:
     def __init__(
         self, config: PipelineConfig, cache: Path, workers: Workers, track: Track = untracked
     ) -> None:
-        weights = config.describe.weights and str(Path(config.describe.weights).absolute())
+        weights = config.describe.weights and str(weights_file(config.describe.weights).absolute())
         config = replace(config, threads=1, describe=replace(config.describe, weights=weights))
         self.job = Job(config, pipeline_key(config), cache.absolute())
         self.workers, self.track = workers, track

@@ -33,12 +33,21 @@ def _read(file: Path, modified: int) -> dict[str, Part]:
     return {name: {key: np.array(v) for key, v in part.items()} for name, part in parts.items()}
 
 
+@lru_cache(maxsize=8)
+def _has_compass(file: Path, modified: int) -> bool:
+    return bool(load_weights(file).config.compass)
+
+
 def load_calibration(name: str, weights: str | Path | None = None, plain: bool = False) -> Part:
     """The part "verify" or "join". Weights that lack it borrow the shipped weights'.
 
-    `plain` asks for that of a descriptor with no compass.
+    `plain` asks for that of a descriptor with no compass, which borrows FPFH's.
     """
-    for file in (PLAIN if plain else weights_file(weights).absolute(), DEFAULT_WEIGHTS):
+    own = weights_file(weights).absolute()
+    files = [own, DEFAULT_WEIGHTS]
+    if plain:
+        files = [PLAIN] if _has_compass(own, own.stat().st_mtime_ns) else [own, PLAIN]
+    for file in files:
         if part := _read(file, file.stat().st_mtime_ns).get(name):
             return part
     raise LookupError(f"the shipped weights lack the calibration '{name}'")

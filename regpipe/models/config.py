@@ -28,3 +28,4 @@ class DescriptorConfig:
     head_width: int = 256
     outputs: int = 32
     compass: int = 16  # in-plane vectors, from which a match's turn about the axis is read
+    facing: bool = True  # whether it also guesses the side that the sensor was on

@@ -20,7 +20,7 @@ class Descriptor(nn.Module):
             nn.GELU(),
             nn.Linear(config.head_width, config.outputs + 1),
         )
-        self.compass = nn.Linear(width, 2 * config.compass, bias=False)
+        self.compass = nn.Linear(width, 2 * config.compass, bias=False) if config.compass else None
 
     def forward(
         self, anchors: Tensor, edges: Tensor, azimuths: Tensor
@@ -34,13 +34,13 @@ class Descriptor(nn.Module):
         radial = self.config.patch.frame == "axis"
         features = self.backbone(anchors, edges, azimuths if radial else None)
         summary = self.head(torch.cat(pool(features, 1), dim=-1)).float()
+        descriptors = functional.normalize(summary[:, 1:], dim=-1)
+        facing = summary[:, 0] if self.config.facing else torch.zeros_like(summary[:, 0])
+        if self.compass is None:
+            return descriptors, summary.new_zeros(len(summary), 2, 0), facing
         # Each anchor votes for vectors in its own radial frame; their sum is in the patch's frame.
         outward = torch.stack([azimuths.cos(), azimuths.sin()], dim=1)
         votes = outward @ (features - features.mean(1, keepdim=True) * radial)
         out, around = self.compass(votes).float().chunk(2, dim=-1)
         compasses = torch.cat([out[:, 0] - around[:, 1], out[:, 1] + around[:, 0]], dim=-1)
-        return (
-            functional.normalize(summary[:, 1:], dim=-1),
-            functional.normalize(compasses, dim=-1).unflatten(-1, (2, -1)),
-            summary[:, 0],
-        )
+        return descriptors, functional.normalize(compasses, dim=-1).unflatten(-1, (2, -1)), facing

@@ -19,6 +19,7 @@ from regpipe.shapes.config import ShapeConfig, ShapeTask
 
 FORMAT_VERSION = 1
 DEFAULT_WEIGHTS = Path(__file__).with_name("descriptor.safetensors")
+SIMULATED_WEIGHTS = DEFAULT_WEIGHTS.with_name("simulated.safetensors")  # saw no real scan
 _GRAPH = "onnx_graph"
 
 
@@ -36,8 +37,11 @@ def weights_name(task: str) -> str:
 
 
 def weights_file(path: str | Path | None, task: str = "descriptor") -> Path:
-    """The file that a user means: their own, the one in a training's folder, or the default."""
-    if path is None or str(path) == "default":
+    """The file that a user means: their own, the one in a training's folder, or a shipped one."""
+    is_own = Path("simulated").is_file() or Path("simulated", weights_name(task)).is_file()
+    if str(path) == "simulated" and task == "descriptor" and not is_own:
+        path = SIMULATED_WEIGHTS
+    elif path is None or str(path) == "default":
         path = DEFAULT_WEIGHTS.with_name(weights_name(task))
         if not path.is_file():
             raise InputError(f"no weights of this kind are shipped; run regpipe train-{task}")

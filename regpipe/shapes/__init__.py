@@ -4,9 +4,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from regpipe.shapes.inference import Classifier, NormalEstimator, Parts, Segmenter
+    from regpipe.shapes.inference import Classifier, Naming, NormalEstimator, Parts, Segmenter
 
-__all__ = ["Classifier", "NormalEstimator", "Parts", "Segmenter"]
+__all__ = ["Classifier", "Naming", "NormalEstimator", "Parts", "Segmenter"]
 
 
 # Loaded on first use: the reader of weight files imports `config` from here, and `inference`

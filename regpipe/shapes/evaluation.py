@@ -1,6 +1,7 @@
 """A trained shape network's figures on a data set's test shapes."""
 
 import json
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,11 @@ from regpipe.shapes.data.layouts import load_shapes
 from regpipe.shapes.data.request import Request
 from regpipe.shapes.data.shape_set import Up
 from regpipe.shapes.metrics import shape_scores
-from regpipe.shapes.runtime import predictor, vote
+from regpipe.shapes.normals import patch_normals
+from regpipe.shapes.runtime import Predict, predictor, vote
 
 FORMAT_VERSION = 1
+_STATISTICS = "running_mean", "running_var", "num_batches_tracked"  # of batch norms
 _CLASS_MEANS = {"accuracy": "mean_class_accuracy", "instance_miou": "class_miou"}
 
 
@@ -27,6 +30,22 @@ def _best_test_epoch(weights: Weights[ShapeConfig], name: str) -> dict[str, floa
         return None
     best = (min if name.endswith("error") else max)(history, key=lambda row: row[f"test_{name}"])
     return {"epoch": best["epoch"], name: best[f"test_{name}"]}
+
+
+def _cost(weights: Weights[ShapeConfig]) -> dict[str, int | None]:
+    """Counting FLOPs needs torch."""
+    learned = (v.size for name, v in weights.tensors.items() if not name.endswith(_STATISTICS))
+    if not find_spec("torch"):
+        return {"parameters": sum(learned), "flops": None}
+    from regpipe.shapes.models.cost import count_flops
+
+    return {"parameters": sum(learned), "flops": count_flops(weights)}
+
+
+def _outputs(config: ShapeConfig, predict: Predict, shapes: np.ndarray) -> np.ndarray:
+    if config.architecture == "patch":
+        return np.stack([patch_normals(points, config.patch, predict) for points in shapes])
+    return predict(shapes)
 
 
 def evaluate_shapes(
@@ -46,11 +65,12 @@ def evaluate_shapes(
     shapes = load_shapes(folder, request).numbered_as(config.classes, config.parts)
     scored, guesses = [], list[Any]()
     for batch in evaluation_batches(shapes, config.points, 32):
-        outputs = predict(batch.points)
+        outputs = _outputs(config, predict, batch.points)
         scored.append(shape_scores(config, outputs, batch))
         if config.task == "classifier":
             guesses.extend(outputs.argmax(1))
-            voted = [vote(weights, predict, points[None]).argmax() for points in batch.points]
+            passes = zip(batch.points[:, None], outputs, strict=True)
+            voted = [vote(weights, predict, *each).argmax() for each in passes]
             scored[-1]["voted_accuracy"] = np.equal(voted, batch.labels)
     scores = {name: np.concatenate([batch[name] for batch in scored]) for name in scored[0]}
     figures: dict[str, Any] = {
@@ -58,6 +78,7 @@ def evaluate_shapes(
         "task": config.task,
         "architecture": config.architecture,
         "shapes": len(shapes),
+        **_cost(weights),
         **{name: float(values.mean()) for name, values in scores.items()},
     }
     headline = "oriented_error" if config.task == "normals" and recipe.get("oriented") else None

@@ -5,6 +5,8 @@ import numpy as np
 from regpipe.shapes.config import ShapeConfig
 from regpipe.shapes.data.batches import Batch
 
+HEADLINES = {"classifier": "accuracy", "segmenter": "instance_miou", "normals": "unoriented_error"}
+
 
 def part_iou(predicted: np.ndarray, true: np.ndarray, parts: int) -> float:
     """The mean over a shape's parts. One that is neither there nor predicted counts as 1."""

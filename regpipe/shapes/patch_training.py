@@ -30,6 +30,8 @@ def _scans(shapes: ShapeSet | None, seeds: range, probes: int) -> Iterator[Scan]
 
 
 class PatchTraining(Task):
+    headline = "unoriented_error"
+
     def __init__(
         self,
         recipe: ShapeRecipe,

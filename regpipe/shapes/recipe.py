@@ -34,6 +34,8 @@ class ShapeRecipe:
 
     def __post_init__(self) -> None:
         require_positive(self, "simulated_scans")
+        if self.oriented and self.model.architecture == "patch":
+            raise ValueError("oriented is true, but a patch cannot tell a surface's sides apart")
         if self.batch_size < 2:
             raise ValueError("batch_size must be at least 2, for the batch norms")
         if not (0 <= self.validation_share < 1 and 0 <= self.label_smoothing < 1):

@@ -19,7 +19,8 @@ from regpipe.shapes.data.batches import (
 )
 from regpipe.shapes.data.scanning import strangers
 from regpipe.shapes.data.shape_set import ShapeSet
-from regpipe.shapes.metrics import shape_scores
+from regpipe.shapes.doubt import calibrate_doubt
+from regpipe.shapes.metrics import HEADLINES, shape_scores
 from regpipe.shapes.models.export import build_network, to_model, to_weights
 from regpipe.shapes.models.links import find_links
 from regpipe.shapes.models.network import ShapeNetwork
@@ -41,6 +42,7 @@ class ShapeTraining(Task):
         batches = ShapeBatches(shapes, points, size, recipe.augmentation, recipe.seed, others)
         super().__init__(recipe.fit, batches, evaluation_batches(unseen, points, size), recipe.seed)
         self.recipe, self.model = recipe, model
+        self.headline = HEADLINES[recipe.model.task]
         self.unseen_name = "val" if recipe.validation_share else "test"
         self.run = torch.compile(model.forward) if recipe.fit.compile else model.forward
         self.first_parts = torch.nn.Buffer(torch.tensor([0, *accumulate(recipe.model.parts)]))
@@ -114,12 +116,19 @@ def train_shapes(recipe: ShapeRecipe, folder: Path, hardware: Hardware) -> Path 
     torch.manual_seed(recipe.seed)
     model = _network(recipe.model, start)
     training = (PatchTraining if patchwise else ShapeTraining)(recipe, model, shapes, unseen)
-    if not fit(training, folder, hardware):
+    file = folder / weights_name(task)
+
+    def save(model: Any) -> None:
+        record = {
+            "recipe": asdict(replace(recipe, data=None, weights=None)),  # paths are private
+            "shapes": len(shapes) if shapes else recipe.simulated_scans,
+            "history": training.history,
+        }
+        save_weights(file, to_weights(model, record))
+
+    # With other classes the last layer is new, so there is nothing to compare with.
+    if not fit(training, file, hardware, save, tuning=model is start):
         return None
-    record = {
-        "recipe": asdict(replace(recipe, data=None, weights=None)),  # paths are private
-        "shapes": len(shapes) if shapes else recipe.simulated_scans,
-        "history": training.history,
-    }
-    save_weights(folder / weights_name(task), to_weights(model, record))
-    return folder / weights_name(task)
+    if task == "classifier" and recipe.validation_share:
+        calibrate_doubt(file, unseen, hardware.device)
+    return file

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from regpipe.datasets.releases import find_scenes
+from regpipe.datasets.releases import find_release, find_scenes
 from regpipe.datasets.scenes import Scene
 from regpipe.datasets.simulator import CASE_KINDS
 from regpipe.evaluation.cases import labelled
@@ -36,14 +36,35 @@ _SIMULATED = (*(kind for kind in CASE_KINDS if kind not in _LEFT_OUT), *_HARD)
 _REAL = ("listed",) * 4 + ("narrow",) * 10 + ("apart",) * 2  # from each group of rooms
 _FIRST_SEED = 10**6  # tests and measurements use seeds below it
 _PLAIN_SHARE = 0.15  # of the rounds, for FPFH
+_TRIAL_STEPS = 200
+_STEPS_A_ROUND = 200  # they take about as long on a CPU
+_FEWEST_ROUNDS, _MOST_ROUNDS = 15, 45
+
+
+def _groups(data: Path) -> list[Path]:
+    """Held-out rooms count as much as all others, since the descriptor has not seen them."""
+    return [data / name for name in ("train", "val") if (data / name).is_dir()] or [data]
 
 
 def _rooms(data: Path | None) -> list[list[Scene]]:
-    """Held-out rooms count as much as all others, since the descriptor has not seen them."""
-    if data is None:
-        return []
-    parts = [data / name for name in ("train", "val") if (data / name).is_dir()]
-    return [find_scenes(folder) for folder in parts or [data]]
+    return [find_scenes(folder) for folder in _groups(data)] if data else []
+
+
+def usable_data(data: str | None) -> Path | None:
+    """A training's data, if it is a release. Poses that we found ourselves would flatter."""
+    if data is None or not Path(data).is_dir():
+        return None
+    folder = Path(data)
+    if folder.name == "train" and (folder.parent / "val").is_dir():
+        folder = folder.parent
+    return folder if all(map(find_release, _groups(folder))) else None
+
+
+def rounds_for(steps: int) -> int:
+    """How many rounds a training of so many steps ends with: none if it is a mere trial."""
+    if steps < _TRIAL_STEPS:
+        return 0
+    return min(max(steps // _STEPS_A_ROUND, _FEWEST_ROUNDS), _MOST_ROUNDS)
 
 
 def _record_round(config: PipelineConfig, data: Path | None, number: int) -> list[list[Choice]]:

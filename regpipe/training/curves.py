@@ -1,6 +1,7 @@
-"""A training's figures by epoch, as a table and a picture."""
+"""A training's figures by epoch, as a table, a picture and TensorBoard's events."""
 
 import csv
+from importlib.util import find_spec
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -8,7 +9,18 @@ from matplotlib.figure import Figure
 from regpipe.io import atomic_path
 
 
+def _to_tensorboard(folder: Path, row: dict[str, float]) -> None:
+    from torch.utils.tensorboard import SummaryWriter
+
+    with SummaryWriter(str(folder)) as writer:
+        for name in row.keys() - {"epoch"}:
+            writer.add_scalar(name, row[name], row["epoch"])
+
+
 def save_curves(folder: Path, history: list[dict[str, float]]) -> None:
+    """Called after each epoch."""
+    if find_spec("tensorboard"):
+        _to_tensorboard(folder / "tensorboard", history[-1])
     with atomic_path(folder / "curves.csv") as path, path.open("w", newline="") as file:
         table = csv.DictWriter(file, list(history[-1]))
         table.writeheader()

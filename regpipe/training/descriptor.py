@@ -1,15 +1,16 @@
 """Train the patch descriptor."""
 
 import dataclasses
+import sys
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from regpipe.datasets.patch_pairs import PatchPairs, SamplingConfig
-from regpipe.datasets.releases import find_scenes
+from regpipe.datasets.patch_pairs import Batch, PatchPairs, SamplingConfig
 from regpipe.datasets.scenes import Scene
 from regpipe.datasets.simulated import HELD_OUT_SEED
 from regpipe.errors import InputError
@@ -20,6 +21,9 @@ from regpipe.models.weights import DEFAULT_WEIGHTS, load_weights, save_weights
 from regpipe.training import losses
 from regpipe.training.fit import FitConfig, Hardware, Task, fit
 from regpipe.training.folder import claim_folder
+from regpipe.training.scenes import read_scenes, split_scenes
+
+_RIGHT_TURN = 0.94  # the cosine of 20 degrees
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class DescriptorRecipe:
     pose_weight: float = 0.3
     facing_weight: float = 0.25
     validation_pairs: int = 64
-    data: str | None = None  # a folder of scenes; simulated scans alone if unset
+    data: str | None = None  # scenes, scans or a list of pairs; simulated scans alone if unset
     validation: str | None = None  # held-out rooms; `val` beside `train`, or else split off `data`
     weights: str | None = None  # to fine-tune from; they decide `model`
     seed: int = 0
@@ -42,6 +46,8 @@ class DescriptorRecipe:
 
 
 class DescriptorTask(Task):
+    headline = "matched"
+
     def __init__(
         self, recipe: DescriptorRecipe, model: Descriptor, batches: PatchPairs, validation: list
     ) -> None:
@@ -65,74 +71,65 @@ class DescriptorTask(Task):
             loss = 0.3 * losses.info_nce(first, second, batch.negatives)
         else:
             loss = losses.hardest_contrastive(first, second, batch.negatives)
-        loss += recipe.pose_weight * losses.pose_loss(
-            likeness, cos, sin, batch.turns, batch.negatives
-        )
-        loss += recipe.facing_weight * losses.facing_loss(facing, batch.facing)
+        if recipe.model.compass:
+            posing = losses.pose_loss(likeness, cos, sin, batch.turns, batch.negatives)
+            loss += recipe.pose_weight * posing
+        if recipe.model.facing:
+            loss += recipe.facing_weight * losses.facing_loss(facing, batch.facing)
         if self.training:
             return {"loss": loss}
 
         def wins(scores: Tensor) -> Tensor:
             return scores.diagonal() > scores.masked_fill(~batch.negatives, -torch.inf).amax(1)
 
-        turned_right = (sin.diagonal().atan2(cos.diagonal()) - batch.turns).cos() > 0.94  # 20°
-        return {
-            "loss": loss,
-            "matched": wins(likeness).float().mean(),
-            "posed": (wins(likeness + cos.hypot(sin)) & turned_right).float().mean(),
-            "faced": ((facing > 0) == (batch.facing > 0)).float().mean(),
-        }
+        shares = {"matched": wins(likeness)}
+        if recipe.model.compass:
+            turned_right = (sin.diagonal().atan2(cos.diagonal()) - batch.turns).cos() > _RIGHT_TURN
+            shares["posed"] = wins(likeness + cos.hypot(sin)) & turned_right
+        if recipe.model.facing:
+            shares["faced"] = (facing > 0) == (batch.facing > 0)
+        return {"loss": loss} | {name: right.float().mean() for name, right in shares.items()}
 
 
-def split_scenes(data: str | None, validation: str | None) -> tuple[list[Scene], list[Scene]]:
-    """The scenes to train on, and the held-out ones."""
-    if data is None:
-        return [], find_scenes(Path(validation)) if validation else []
-    folder = Path(data)
-    if (folder / "train").is_dir():
-        folder = folder / "train"
-    scenes = find_scenes(folder)
-    if validation is None and folder.name == "train" and (folder.parent / "val").is_dir():
-        validation = str(folder.parent / "val")
-    if validation is not None:
-        return scenes, find_scenes(Path(validation))
-    if len(scenes) < 2:
-        raise InputError(f"{folder} has one scene, so none can be held out; pass --validation")
-    held_out = scenes[len(scenes) // 2 % 8 :: 8]
-    return [scene for scene in scenes if not any(scene is other for other in held_out)], held_out
+def _validation_batches(recipe: DescriptorRecipe, held_out: list[Scene]) -> list[Batch]:
+    """One pair a batch, as in registration, and the same draws whatever the recipe."""
+    sampling = SamplingConfig(1, 128, simulated_share=0, voxel=recipe.sampling.voxel)
+    unseen = PatchPairs(held_out, sampling, recipe.model.patch, 0, HELD_OUT_SEED)
+    return [unseen[index] for index in range(recipe.validation_pairs)]
 
 
 def train_descriptor(recipe: DescriptorRecipe, folder: Path, hardware: Hardware) -> Path | None:
     """Train into `folder`, or resume there. Returns the weights file, in the first process."""
-    scenes, held_out = split_scenes(recipe.data, recipe.validation)
+    for path in filter(None, (recipe.data, recipe.validation)):
+        if not Path(path).exists():
+            raise InputError(f"{path}: no such folder")
     torch.manual_seed(recipe.seed)
     model = to_model(load_weights(recipe.weights)) if recipe.weights else Descriptor(recipe.model)
     recipe = dataclasses.replace(recipe, model=model.config)
     claim_folder(folder, recipe)
-    patch = recipe.model.patch
-    # One pair a batch, as in registration, and the same draws whatever the recipe.
-    unseen = PatchPairs(
-        held_out, SamplingConfig(1, 128, simulated_share=0), patch, 0, HELD_OUT_SEED
+    read = partial(
+        read_scenes, weights=recipe.weights, cache=folder / "cache", workers=torch.get_num_threads()
     )
+    scenes, held_out = split_scenes(recipe.data, recipe.validation, read)
+    if scenes:
+        trained, unseen = (sum(len(scene.pairs) for scene in own) for own in (scenes, held_out))
+        print(f"{trained:,} pairs to train on, and {unseen:,} held out", file=sys.stderr)
+    patch = recipe.model.patch
     batches = PatchPairs(scenes, recipe.sampling, patch, recipe.seed)
     if recipe.fit.workers:
         batches.prepare(recipe.fit.workers)
-    task = DescriptorTask(
-        recipe,
-        model.train(),
-        batches,
-        [unseen[index] for index in range(recipe.validation_pairs)],
-    )
-    if not fit(task, folder, hardware):
-        return None
-    # Folder names say nothing to another machine, and may say too much about this one.
-    shared = dataclasses.replace(recipe, data=None, validation=None, weights=None)
-    record = {
-        "recipe": dataclasses.asdict(shared),
-        "scenes": [scene.name for scene in scenes],
-        "held_out": [scene.name for scene in held_out],
-        "last_epoch": task.history[-1],
-    }
-    path = folder / DEFAULT_WEIGHTS.name
-    save_weights(path, to_weights(model, record))
-    return path
+    task = DescriptorTask(recipe, model.train(), batches, _validation_batches(recipe, held_out))
+    file = folder / DEFAULT_WEIGHTS.name
+
+    def save(model: Descriptor) -> None:
+        # Folder names say nothing to another machine, and may say too much about this one.
+        shared = dataclasses.replace(recipe, data=None, validation=None, weights=None)
+        record = {
+            "recipe": dataclasses.asdict(shared),
+            "scenes": [scene.name for scene in scenes],
+            "held_out": [scene.name for scene in held_out],
+            "last_epoch": task.history[-1],
+        }
+        save_weights(file, to_weights(model, record))
+
+    return file if fit(task, file, hardware, save, tuning=bool(recipe.weights)) else None

@@ -4,7 +4,6 @@ import logging
 import math
 import os
 import sys
-import time
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,9 +19,9 @@ from torch.utils.data import DataLoader
 from regpipe.config import require_positive
 from regpipe.dependencies import require_cuda
 from regpipe.errors import InputError
-from regpipe.io import atomic_path
-from regpipe.training.curves import save_curves
-from regpipe.training.folder import CHECKPOINT
+from regpipe.training.folder import CHECKPOINT, holds
+from regpipe.training.gain import gain_text
+from regpipe.training.recording import Recorder
 
 FORMAT_VERSION = 1
 
@@ -34,12 +33,16 @@ class FitConfig:
     learning_rate: float = 4e-3
     warmup_share: float = 0.03  # of the steps
     weight_decay: float = 0.05
+    beta2: float = 0.98  # Adam's; the papers keep its usual 0.999
+    clip: float | None = 2.0  # the longest gradient; unset, any
     precision: Literal["32-true", "bf16-mixed"] = "32-true"
     compile: bool = False  # torch.compile: faster steps, but it needs a C++ compiler
     workers: int = 0  # processes that prepare batches; a GPU needs several
 
     def __post_init__(self) -> None:
-        require_positive(self, "epochs", "steps_per_epoch", "learning_rate")
+        require_positive(self, "epochs", "steps_per_epoch", "learning_rate", "clip")
+        if not 0 <= self.beta2 < 1:
+            raise ValueError(f"beta2 must be from 0 to below 1, not {self.beta2}")
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,10 @@ class Hardware:
 
 
 class Task(lightning.LightningModule):
-    """A model, its data and its losses. Subclasses give `measure`."""
+    """A model, its data and its losses. Subclasses give `model`, `headline` and `measure`."""
+
+    model: Any
+    headline: str  # the validation figure that says whether fine-tuning helped
 
     def __init__(self, config: FitConfig, batches: Any, validation: list[Any], seed: int) -> None:
         """`batches[n]` is the n-th training batch. Processes take them in turn."""
@@ -70,6 +76,9 @@ class Task(lightning.LightningModule):
         self.config, self.batches, self.validation = config, batches, validation
         self.seed, self.unseen_name = seed, "val"
         self.history: list[dict[str, float]] = []
+        # The headline of each validation batch: with the starting weights, and with the latest.
+        self.before: list[float] = []
+        self.latest: list[float] = []
 
     @property
     def epoch_steps(self) -> int:
@@ -93,8 +102,13 @@ class Task(lightning.LightningModule):
         self.log("train_loss", loss, on_step=False, on_epoch=True, batch_size=1, sync_dist=True)
         return loss
 
+    def on_validation_start(self) -> None:
+        self.latest = []
+
     def validation_step(self, batch: Any) -> None:
-        figures = {f"{self.unseen_name}_{key}": value for key, value in self.measure(batch).items()}
+        measured = self.measure(batch)
+        self.latest.append(float(measured[self.headline]))
+        figures = {f"{self.unseen_name}_{key}": value for key, value in measured.items()}
         self.log_dict(figures, batch_size=self.weight(batch))
 
     def on_train_epoch_start(self) -> None:
@@ -129,7 +143,11 @@ class Task(lightning.LightningModule):
             {"params": [p for p in self.parameters() if p.ndim <= 1], "weight_decay": 0.0},
         ]
         optimiser = torch.optim.AdamW(
-            groups, config.learning_rate, (0.9, 0.98), weight_decay=config.weight_decay, fused=True
+            groups,
+            config.learning_rate,
+            (0.9, config.beta2),
+            weight_decay=config.weight_decay,
+            fused=True,
         )
         total = self.total_steps
 
@@ -142,13 +160,15 @@ class Task(lightning.LightningModule):
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
         torch.nn.utils.clip_grad_norm_(
-            self.parameters(), 2.0, error_if_nonfinite=True, foreach=True
+            self.parameters(), self.config.clip or math.inf, error_if_nonfinite=True, foreach=True
         )
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["regpipe"] = {
             "format_version": FORMAT_VERSION,
             "history": self.history,
+            "before": self.before,
+            "latest": self.latest,
             "processes": self.trainer.world_size,
         }
 
@@ -158,41 +178,25 @@ class Task(lightning.LightningModule):
         if (before := checkpoint["regpipe"]["processes"]) != self.trainer.world_size:
             raise InputError(f"{CHECKPOINT}: resume it on as many devices as before, {before}")
         self.history = checkpoint["regpipe"]["history"]
+        self.before = checkpoint["regpipe"].get("before", [])
+        self.latest = checkpoint["regpipe"].get("latest", [])
 
 
-class _Recorder(Callback):
-    """After each epoch: a line of progress, the curves and the checkpoint."""
+def fit(
+    task: Task, file: Path, hardware: Hardware, save: Callable[[Any], None], tuning: bool = False
+) -> bool:
+    """Train, from the checkpoint beside the weights `file` if there is one. True in the first
+    process only. `save` writes a model to `file`, also if the run is stopped.
 
-    def __init__(self, folder: Path, say: Callable[[str], None]) -> None:
-        self.folder, self.say = folder, say
-
-    def on_train_epoch_start(self, trainer: lightning.Trainer, task: Any) -> None:
-        self.started = time.perf_counter()
-
-    def on_train_epoch_end(self, trainer: lightning.Trainer, task: Any) -> None:
-        epoch, seconds = trainer.current_epoch + 1, time.perf_counter() - self.started
-        figures = {name: float(value) for name, value in sorted(trainer.callback_metrics.items())}
-        task.history.append({"epoch": epoch, "seconds": seconds, **figures})
-        if not trainer.is_global_zero:
-            trainer.save_checkpoint(self.folder / CHECKPOINT)  # waits for the first, which writes
-            return
-        save_curves(self.folder, task.history)
-        with atomic_path(self.folder / CHECKPOINT) as temporary:
-            trainer.save_checkpoint(temporary, weights_only=False)
-        minutes = seconds * (task.config.epochs - epoch) / 60
-        listed = ", ".join(f"{name} {value:.3f}" for name, value in figures.items())
-        self.say(f"epoch {epoch}/{task.config.epochs}: {listed}; {minutes:.0f} min left")
-
-
-def fit(task: Task, folder: Path, hardware: Hardware) -> bool:
-    """Train, from the folder's checkpoint if it has one. True in the first process only.
-
+    With `tuning`, the starting weights are validated first, and the last are compared with them.
     For several devices, Lightning runs this program again in a process for each.
     """
     for library in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(library).setLevel(logging.WARNING)
     console = Console(stderr=True, soft_wrap=True)
-    callbacks: list[Callback] = [_Recorder(folder, console.print)]
+    folder = file.parent
+    recorder = Recorder(folder, console.print, save)
+    callbacks: list[Callback] = [recorder]
     if console.is_terminal:
         callbacks.append(RichProgressBar(console_kwargs={"stderr": True}))
     trainer = lightning.Trainer(
@@ -212,11 +216,26 @@ def fit(task: Task, folder: Path, hardware: Hardware) -> bool:
         enable_progress_bar=console.is_terminal,
         default_root_dir=folder,
     )
-    checkpoint = folder / CHECKPOINT
-    if checkpoint.exists() and trainer.is_global_zero:
+    checkpoint = folder / CHECKPOINT if (folder / CHECKPOINT).exists() else None
+    if checkpoint and trainer.is_global_zero:
         console.print(f"Resuming from {checkpoint}", markup=False)
+    headline = f"{task.unseen_name}_{task.headline}"
     with warnings.catch_warnings():
         # Lightning's advice on workers and its own deprecations are nothing that a user can act on.
         warnings.filterwarnings("ignore", module="lightning")
-        trainer.fit(task, ckpt_path=checkpoint if checkpoint.exists() else None, weights_only=True)
-    return trainer.is_global_zero
+        if tuning and not checkpoint:
+            (figures,) = trainer.validate(task, verbose=False)
+            task.before = task.latest
+            if trainer.is_global_zero:
+                console.print(f"starting weights: {headline} {figures[headline]:.3f}")
+        try:
+            trainer.fit(task, ckpt_path=checkpoint, weights_only=True)
+        finally:
+            recorder.save_last_epoch()
+    if not trainer.is_global_zero:
+        return False
+    if not holds(file, task.model):  # A finished run's file is kept, with its calibration.
+        save(task.model)
+    if task.before and len(task.before) == len(task.latest):
+        console.print(gain_text(headline, task.before, task.latest))
+    return True

@@ -85,15 +85,23 @@ def draw(total: int, count: int, ordered: bool = False) -> np.ndarray:
     return np.resize(order, count)
 
 
+def usable_rows(points: np.ndarray, name: object) -> np.ndarray:
+    """Those that have coordinates."""
+    if points.ndim != 2 or points.shape[1] != 3:
+        raise InputError(f"{name}: has the shape {points.shape}; points need the shape (N, 3)")
+    kept = np.flatnonzero(np.isfinite(points).all(1))
+    if len(kept) < _MIN_POINTS:
+        raise InputError(f"{name}: has {len(kept)} usable points, and {_MIN_POINTS} are needed")
+    return kept
+
+
 def fair_sample(points: np.ndarray, count: int, name: object) -> np.ndarray:
     """Indices of a user's cloud, of which the first `count` stand for its surface.
 
     Rows without coordinates and far strays are left out. Where there are points to spare, one of
     each small cell comes first, so that densely scanned spots count no more than the rest.
     """
-    kept = np.flatnonzero(np.isfinite(points).all(1))
-    if len(kept) < _MIN_POINTS:
-        raise InputError(f"{name}: has {len(kept)} usable points, and {_MIN_POINTS} are needed")
+    kept = usable_rows(points, name)
     if len(kept) > count:
         size = min(len(kept), _MOST_POINTS)
         kept = kept[np.random.default_rng(0).choice(len(kept), size, replace=False)]

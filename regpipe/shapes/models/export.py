@@ -19,17 +19,22 @@ def build_network(config: ShapeConfig) -> ShapeNetwork | PatchNetwork:
     return PatchNetwork(config) if config.architecture == "patch" else ShapeNetwork(config)
 
 
+def example_inputs(config: ShapeConfig, count: int) -> tuple[Any, ...]:
+    """For so many patches or shapes."""
+    if config.architecture == "patch":
+        return (torch.zeros(count, len(config.patch.thinning), config.patch.neighbours, 3),)
+    points = torch.zeros(count, config.points, 3)
+    return points, find_links(points, config, HostSearch())
+
+
 def to_weights(
     model: ShapeNetwork | PatchNetwork, training: dict[str, Any]
 ) -> Weights[ShapeConfig]:
     config = model.config
     if config.architecture == "patch":
-        patches = torch.zeros(
-            _PATCHES_A_RUN, len(config.patch.thinning), config.patch.neighbours, 3
-        )
-        return exported(model, config, (patches,), ["patches"], training)
-    points = torch.zeros(1, config.points, 3)
-    links = find_links(points, config, HostSearch())
+        example = example_inputs(config, _PATCHES_A_RUN)
+        return exported(model, config, example, ["patches"], training)
+    points, links = example_inputs(config, 1)
     # The exporter takes a last dictionary for keyword arguments.
     return exported(model, config, (points, links, {}), ["points", *links], training)
 
