@@ -4,8 +4,8 @@
 seed: 2
 sampling: {pairs: 8, matches: 96, simulated_share: 0.5, simulated_scenes: 3000, rezoomed_share: 0.2}
 fit:
-  epochs: 4
-  steps_per_epoch: 5000
+  epochs: 16
+  steps_per_epoch: 1000
   learning_rate: 4.0e-3
   compile: true
   precision: bf16-mixed

@@ -6,14 +6,17 @@ import numpy as np
 
 from regpipe.geometry.transforms import nearest_rotation, rigid
 
-Motion = Literal["rigid", "similarity", "level", "shift", "planar"]
+ChosenMotion = Literal["rigid", "similarity", "level", "shift", "planar"]
+Motion = Literal[ChosenMotion, "planar shift"]  # which is what a shift is for 2D scans
 
-_FIXED = {"level": [0, 1], "shift": [0, 1, 2], "planar": [0, 1, 5]}
+_FIXED = {"level": [0, 1], "shift": [0, 1, 2], "planar": [0, 1, 5], "planar shift": [0, 1, 2, 5]}
 
 
 def freedom(motion: Motion) -> np.ndarray:
     """(6,) bool: which of the turns about x, y and z, and of the shifts along them, are free."""
-    return ~np.isin(np.arange(6), _FIXED.get(motion, []))
+    free = np.ones(6, bool)
+    free[_FIXED.get(motion, [])] = False
+    return free
 
 
 def is_upright(motion: Motion) -> bool:
@@ -30,12 +33,12 @@ def allowed_rotation(motion: Motion, matrix: np.ndarray) -> np.ndarray:
     if not is_upright(motion):
         return nearest_rotation(matrix)
     angle = np.arctan2(matrix[1, 0] - matrix[0, 1], matrix[0, 0] + matrix[1, 1])
-    return np.eye(3) if motion == "shift" else about_z(angle)
+    return np.eye(3) if not freedom(motion)[2] else about_z(angle)
 
 
 def alikeness(motion: Motion, rotations: np.ndarray) -> np.ndarray:
     """For (..., 3, 3): the cosine of the angle by which each breaks an upright motion."""
-    if motion == "shift":
+    if not freedom(motion)[2]:
         return (np.trace(rotations, axis1=-2, axis2=-1) - 1) / 2
     return rotations[..., 2, 2]
 
@@ -49,7 +52,7 @@ def constrained(
     """
     rotation = allowed_rotation(motion, matrix[:3, :3])
     shift = matrix[:3, 3] + (matrix[:3, :3] - rotation) @ about
-    return rigid(rotation, np.r_[shift[:2], rise] if motion == "planar" else shift)
+    return rigid(rotation, np.r_[shift[:2], rise] if not freedom(motion)[5] else shift)
 
 
 def fit_motion(

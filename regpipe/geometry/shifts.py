@@ -53,7 +53,8 @@ def best_shifts(
     slots = np.flatnonzero(votes >= max(int(least * len(probes)), 1))
     slots = slots[np.argsort(~votes[slots], kind="stable")]
     shifts = np.stack(np.unravel_index(slots, (_SIDE,) * 3), axis=1) * _BIN - REACH
-    chosen, left = [], np.arange(len(slots))
+    chosen: list[int] = []
+    left = np.arange(len(slots))
     while len(left) and len(chosen) < count:
         chosen.append(left[0])
         left = left[np.linalg.norm(shifts[left] - shifts[left[0]], axis=1) > apart]

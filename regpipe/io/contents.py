@@ -1,14 +1,14 @@
 """What a file or an object knows about a scan, beside its points."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from regpipe.geometry.mesh import Mesh
 from regpipe.io.cloud import Cloud, Fields
-from regpipe.io.crs import units
+from regpipe.io.crs import unit_length, units
 from regpipe.io.fields import COLOURS, NORMALS, find
 from regpipe.io.surface import sample_surface, triangles
 
@@ -91,3 +91,17 @@ class Contents:
         if self.cloud.format == ".e57":  # The standard allows no other.
             return "metre"
         return None if self.cloud.crs is None else units(self.cloud.crs)[0]
+
+    @cached_property
+    def metres(self) -> tuple[float | None, float | None]:
+        """The length of the unit of x and y, and of that of z, as far as the file states them."""
+        if self.cloud.crs is None:
+            return (1.0, 1.0) if self.unit else (None, None)
+        plan, height = map(unit_length, units(self.cloud.crs))
+        return plan, height
+
+    def scaled(self, factors: np.ndarray) -> Contents:
+        """With each axis multiplied by its factor."""
+        points = self.points * factors
+        stored = points if self.points is self.cloud.points else self.cloud.points * factors
+        return Contents(points, replace(self.cloud, points=stored), lambda: self._fields)

@@ -98,6 +98,11 @@ def units(crs: Crs) -> tuple[str | None, str | None]:
     return known.get(keys.get(_UNIT_KEY, 0)), known.get(keys.get(_VERTICAL_UNIT_KEY, 0))
 
 
+def unit_length(name: str | None) -> float | None:
+    """In metres."""
+    return next((unit.conv_factor for unit in _lengths().values() if unit.name == name), None)
+
+
 def _lengths() -> dict[int, Any]:
     """The units of length by their EPSG codes."""
     import pyproj

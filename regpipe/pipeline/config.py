@@ -11,7 +11,7 @@ import numpy as np
 
 from regpipe.config import nearest_name, require_positive
 from regpipe.errors import ConfigError
-from regpipe.geometry.motion_model import Motion
+from regpipe.geometry.motion_model import ChosenMotion
 from regpipe.geometry.patches import PatchConfig
 from regpipe.geometry.surface import Surface
 from regpipe.pipeline import (
@@ -67,7 +67,7 @@ class SearchConfig:
 class PipelineConfig:
     voxel_size: float | None = None  # derived from the scans if unset
     effort: Literal["low", "normal", "high"] = "normal"
-    motion: Motion = "rigid"
+    motion: ChosenMotion = "rigid"
     within: float | None = None  # how far the source's centre may move, in the target's units
     seed: int = 0
     threads: int | None = None  # all cores if unset; the result does not depend on it

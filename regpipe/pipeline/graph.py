@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from regpipe.geometry.transforms import transform_points
 from regpipe.io.scan import load_contents
 from regpipe.pipeline import stored
 from regpipe.pipeline.config import ROUNDS, PipelineConfig, choose_stages
+from regpipe.pipeline.conversion import Converted, convert
 from regpipe.pipeline.describe import Features
 from regpipe.pipeline.prior import Prior, Within
 from regpipe.pipeline.result import Result, Verdict
@@ -31,11 +33,11 @@ from regpipe.pipeline.search.pair import Pair
 from regpipe.pipeline.search.plan import attempts
 from regpipe.pipeline.search.pool import Pool
 from regpipe.pipeline.search.runner import Runner
+from regpipe.pipeline.search.scale import guesses, with_scale_judged, within_at
 from regpipe.pipeline.search.solution import Solution
 from regpipe.pipeline.verdict.causes import cause, too_fine
 from regpipe.pipeline.verdict.contest import contest, finish
 from regpipe.pipeline.verdict.judge import Judgement, judge, untrusted
-from regpipe.pipeline.verdict.residuals import measure
 from regpipe.pipeline.verify import Candidate
 
 ROUGH = 16.0  # voxels that a user's rough pose may be off
@@ -85,38 +87,47 @@ class Pipeline:
 
     def register(self, source: Any, target: Any, init: np.ndarray | None = None) -> Result:
         """Find the transform from `source` to `target`, or refine the rough one in `init`."""
-        started = time.perf_counter()
-        prior = (
-            Prior(np.eye(4)) if init is None else Prior(init, 0 if self.config.within else ROUGH)
-        )
+        started, config = time.perf_counter(), self.config
         with self.runner() as runner:
             source, target = runner.map(
                 lambda given: runner.timed("downsample", self.prepare, *given),
                 [(source, "source"), (target, "target")],
             )
-            found = self.solve(runner, source, target, prior)
-            verdict, reason, confidence, *_ = self._explained(
-                runner, source, target, found.judgement
-            )
-            precision = runner.timed("verify", found.precision)
-            pair = Pair(runner, source, target, self.voxel(source, target), prior)
-            fit = runner.timed("verify", measure, *pair.surfaces, pair.pose(found.transform))
-        return Result(
-            transform=found.transform,
-            verdict=verdict,
-            reason=reason,
-            confidence=confidence,
-            overlap=fit.overlap,
-            inliers=len(found.matches),
-            matches=found.matches,
-            voxel_size=pair.voxel,
-            keypoints=found.keypoints,
-            seconds=time.perf_counter() - started,
-            stage_seconds=runner.seconds,
-            alternatives=found.alternatives,
-            unit=target.contents.unit if target.contents else None,
-            **precision._asdict(),
-        )
+            scans = convert(source, target, config.downsample.cells, config.motion)
+            if config.motion == "similarity":
+                scans, found = self._solve_with_scale(runner, scans, init)
+            else:
+                found = self.solve(runner, scans.source, scans.target, self._prior(scans, init))
+                found = found._replace(judgement=self._explained(runner, scans, found.judgement))
+            pair = Pair(runner, *scans[:2], self.voxel(*scans[:2]), Prior(found.transform))
+            result = found.result(pair, target.contents.unit if target.contents else None)
+        return replace(scans.restored(result), seconds=time.perf_counter() - started)
+
+    def _prior(self, scans: Converted, init: np.ndarray | None) -> Prior:
+        """A distance makes a rough pose the middle of a search."""
+        is_rough = init is not None and not self.config.within
+        matrix = np.eye(4) if init is None else scans.inner(init)
+        return Prior(matrix, ROUGH if is_rough else 0.0, scans.motion)
+
+    def _solve_with_scale(
+        self, runner: Runner, scans: Converted, init: np.ndarray | None
+    ) -> tuple[Converted, Solution]:
+        def search(scaled: Converted, prior: Prior) -> Iterator[Pool]:
+            pair = self.pair(runner, scaled.source, scaled.target, prior)
+            return self.search(pair) if pair.is_describable else iter(())
+
+        if init is not None:
+            scans = scans.rescaled(float(np.cbrt(np.linalg.det(init)) / scans.from_source[0, 0]))
+        prior = self._limited(scans.source, self._prior(scans, init))
+        first = 1.0 if init is not None else scans.target.voxel / scans.source.voxel
+        for scaled, transform, is_last in guesses(scans, prior, first, self.config.effort, search):
+            start = prior._replace(matrix=transform, within=within_at(prior, scaled))
+            found = self.solve(runner, *scaled[:2], start, None if is_last else _GLANCE)
+            if found.judgement.verdict is not Verdict.FAILED or is_last:
+                found = with_scale_judged(found, scaled)
+                if found.judgement.confidence >= self.config.search.settled or is_last:
+                    return scaled, found
+        raise AssertionError("the last guess is always taken")
 
     def solve(
         self, runner: Runner, source: Scan, target: Scan, prior: Prior, most: int | None = None
@@ -133,6 +144,8 @@ class Pipeline:
         standing = finish(pool, contest(pool) if standing.rivals else standing)
         judgement = runner.timed("verify", judge, pool, standing, self.config.verify)
         found = Solution.of(pool, standing, judgement)
+        if judgement.verdict is not Verdict.ALIGNED and not judgement.is_explained:
+            found = found.recoloured(pool, standing)
         return found.inverted(self._limited(source, prior)) if pair.is_turned else found
 
     def search(self, first: Pair) -> Iterator[Pool]:
@@ -150,17 +163,25 @@ class Pipeline:
             pool.add_repeats(1)
             yield pool
 
-    def _explained(self, runner: Runner, source: Scan, target: Scan, found: Judgement) -> Judgement:
+    def _explained(self, runner: Runner, scans: Converted, found: Judgement) -> Judgement:
         """A failure with its cause, if one can be shown."""
 
+        source, target = scans[:2]
+
         def fits(changed: Scan) -> bool:
-            glance = self.solve(runner, changed, target, Prior(np.eye(4)), _GLANCE)
+            glance = self.solve(
+                runner, changed, target, Prior(np.eye(4), motion=scans.motion), _GLANCE
+            )
             return glance.judgement.verdict is Verdict.ALIGNED
 
         if found.verdict is not Verdict.FAILED or found.is_explained:
             return found
         if self.config.voxel_size:
             return too_fine(self.config.voxel_size, source, target) or found
+        if self.config.within:
+            return found._replace(
+                reason=f"No pose within {self.config.within:g} can be trusted. {found.reason}"
+            )
         return cause(source, target, found, fits) or found
 
     def assess(self, runner: Runner, source: Scan, target: Scan, prior: Prior) -> Candidate:

@@ -74,7 +74,7 @@ class Prior(NamedTuple):
         kept = np.ones(len(matches.sources), bool)
         if is_upright(self.motion) and matches.rotations is not None:
             kept &= alikeness(self.motion, matches.rotations) > _ASKEW
-        if self.motion == "planar":
+        if not self.free[5]:
             rises = matches.targets[:, 2] - matches.sources[:, 2]
             kept &= np.abs(rises - self.matrix[2, 3]) < _SLACK
         if self.within is not None:

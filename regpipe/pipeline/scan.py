@@ -41,6 +41,14 @@ class Scan:
     def sizes(self) -> tuple[float, float]:
         return self.voxel, self.finest_voxel
 
+    def scaled(self, factors: np.ndarray) -> Scan:
+        """With each axis multiplied by its factor. They may differ only in sign."""
+        contents, size = self.contents and self.contents.scaled(factors), abs(factors[0])
+        points = contents.points if contents else self.points * factors
+        return Scan(
+            points, self.middle * factors, size * self.voxel, size * self.finest_voxel, contents
+        )
+
     def frame(self, voxel: float) -> Frame:
         return Frame(self.middle, voxel)
 

@@ -81,7 +81,7 @@ def upright_starts(source: Surface, target: Surface, prior: Prior) -> list[np.nd
     chosen = telling(source.normals, _PROBES)
     points, normals = source.points[chosen].astype(float), source.normals[chosen].astype(float)
     own, other = prior.within[:2] if prior.within else np.zeros((2, 3))
-    headings = 1 if prior.motion == "shift" else _HEADINGS
+    headings = _HEADINGS if prior.free[2] else 1
     poses, shares = [], []
     for rotation in map(about_z, np.arange(headings) * 2 * np.pi / headings):
         start = prior.held(rigid(rotation, other - rotation @ own))

@@ -22,12 +22,18 @@ _UNITS = {
 }
 _SIZE_SLACK = 2.0  # by which two scans of one thing may differ in their own voxel sizes
 _UNITS_TRIED = 2
+_SAME = 0.015  # by which a fitted scale may miss a ratio of units
 _HOPELESS = 0.3  # confidence: a likelier pose, and a mirror image that fits, mean a symmetric shape
 
 
-def _changed(scan: Scan, factors: np.ndarray) -> Scan:
-    size = abs(factors[0])
-    return Scan(scan.points * factors, scan.middle * factors, *(size * v for v in scan.sizes))
+def units_name(factor: float) -> str | None:
+    """The pair of units that a factor is the ratio of."""
+    close = (
+        name
+        for ratio, name in _UNITS.items()
+        if abs(abs(math.log(factor)) - math.log(ratio)) < _SAME
+    )
+    return next(close, None)
 
 
 def too_fine(voxel: float, source: Scan, target: Scan) -> Judgement | None:
@@ -44,23 +50,24 @@ def cause(
     source: Scan, target: Scan, found: Judgement, fits: Callable[[Scan], bool]
 ) -> Judgement | None:
     """`fits` says whether a changed source registers onto the target."""
-    if (scale := found.suspected_scale) and fits(_changed(source, np.full(3, scale))):
+    if (scale := found.suspected_scale) and fits(source.scaled(np.full(3, scale))):
         return scaled(scale)
     ratio = max(source.voxel, target.voxel) / min(source.voxel, target.voxel)
     is_larger = source.voxel > target.voxel
     for factor in sorted(_UNITS, key=lambda factor: abs(math.log(factor / ratio)))[:_UNITS_TRIED]:
         needed = 1 / factor if is_larger else factor
         is_near = abs(math.log(factor / ratio)) < math.log(_SIZE_SLACK)
-        if is_near and fits(_changed(source, np.full(3, needed))):
+        if is_near and fits(source.scaled(np.full(3, needed))):
             return failed(
                 f"The scans are in different units, such as {_UNITS[factor]}: they fit once the"
                 f" source's coordinates are multiplied by {needed:.6g}."
+                " The similarity motion does that."
             )
     if ratio > LARGEST_RATIO:
         larger, smaller = ("source", "target") if is_larger else ("target", "source")
         size = f"{float(f'{ratio:.2g}'):g}"
         hint = f" The {larger} is about {size} times the size of the {smaller}: try cropping it."
         return found._replace(reason=found.reason + hint)
-    if found.confidence < _HOPELESS and fits(_changed(source, np.array([1.0, 1.0, -1.0]))):
+    if found.confidence < _HOPELESS and fits(source.scaled(np.array([-1.0, 1.0, 1.0]))):
         return MIRRORED
     return None

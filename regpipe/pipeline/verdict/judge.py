@@ -33,7 +33,8 @@ def scaled(factor: float) -> Judgement:
     size = f"{1 / factor - 1:.1%} too large" if factor < 1 else f"{1 - 1 / factor:.1%} too small"
     return failed(
         f"No rigid motion fits, since the scans differ in scale: the source is {size}."
-        f" Multiply its coordinates by {factor:.3f}, or check the sensor's calibration."
+        f" Multiply its coordinates by {factor:.3f}, let the similarity motion fit it, or check"
+        " the sensor's calibration."
     )
 
 

@@ -8,7 +8,7 @@ from regpipe.geometry.contact import contact, dot, plane_jacobians
 from regpipe.geometry.icp import Icp
 from regpipe.geometry.motions import screw
 from regpipe.geometry.surface import Surface, telling
-from regpipe.geometry.transforms import flips, transform_points
+from regpipe.geometry.transforms import flips, rigid, transform_points
 from regpipe.geometry.voxels import scattered
 from regpipe.pipeline.verdict.duel import Arena, refutes
 from regpipe.pipeline.view import View
@@ -45,41 +45,43 @@ def _residuals(
 
 
 class ScaleFit(NamedTuple):
+    pose: np.ndarray  # with the scale in it
     factor: float = 1.0  # by which ICP would scale the source
     gain: float = 1.0  # how many times better it then fits
     blur: float = 0.0  # the misfit that remains, as a share of the overlap's radius
 
 
-def scale_fit(source: Surface, target: Surface, pose: np.ndarray) -> ScaleFit:
+def scale_fit(source: Surface, target: Surface, pose: np.ndarray, free: np.ndarray) -> ScaleFit:
     chosen = telling(source.normals, _SAMPLE)
     points, normals = transform_points(pose, source.points[chosen]), source.normals[chosen]
     normals, scale = normals @ pose[:3, :3].T, 1.0
     met, met_normals, before = _residuals(points, normals, target)
-    gaps = before
+    gaps, grown = before, pose
     for number, tolerance in enumerate(_TOLERANCES):
         if len(gaps) < _FEWEST or (number == 2 and abs(scale - 1) < _NO_SCALE):
-            return ScaleFit()
+            return ScaleFit(pose)
         weights = 1 / (1 + (gaps / tolerance) ** 2) ** 2
         centre = weights @ met / weights.sum()
         radius = np.sqrt(weights @ dot(met - centre, met - centre) / weights.sum()) + 1e-6
         arms = (met - centre) / radius
-        rows = np.c_[plane_jacobians(arms, met_normals), dot(arms, met_normals)]
+        rows = np.c_[plane_jacobians(arms, met_normals), dot(arms, met_normals)] * np.r_[free, True]
         system = rows.T * weights @ rows + _DAMPING * weights.sum() * np.eye(7)
         step = np.linalg.solve(system, rows.T * weights @ gaps)
         move, growth = screw(centre, np.r_[step[:3] / radius, step[3:6]]), 1 + step[6] / radius
-        points = transform_points(move, centre + growth * (points - centre))
+        change = move @ rigid(growth * np.eye(3), (1 - growth) * centre)
+        points, grown = transform_points(change, points), change @ grown
         normals, scale = normals @ move[:3, :3].T, scale * growth
         met, met_normals, gaps = _residuals(points, normals, target)
     noise = max(1.5 * np.median(np.abs(gaps)), 0.03) if len(gaps) else 1.0
     fits = [np.sum(1 / (1 + (each / noise) ** 2)) for each in (gaps, before)]
-    return ScaleFit(float(scale), float(fits[0] / fits[1]), float(noise / radius))
+    return ScaleFit(grown, float(scale), float(fits[0] / fits[1]), float(noise / radius))
 
 
 def scale_error(
     source: View, target: View, pose: np.ndarray, overlap: float, allowed: float
 ) -> float | None:
     """The factor that the source needs, where the scans show one beyond what is allowed."""
-    factor, gain, blur = scale_fit(source.surface, target.surface, pose)
+    _, factor, gain, blur = scale_fit(source.surface, target.surface, pose, source.free)
     # A noisy sensor also distorts, and over a small overlap that looks like a scale.
     least = allowed + blur * max(1, _WIDE / (overlap + 0.01))
     is_shown = least < abs(np.log(max(factor, 0.01))) < _MOST and gain > _BETTER + _BLUR_GAIN * blur

@@ -1,0 +1,1 @@
+"""Colour and intensity, which settle what shape leaves open."""
