@@ -3,12 +3,15 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from regpipe.config import ConfigSource, load_config, updated
 from regpipe.io.matrix import as_matrix
 from regpipe.io.selection import Use, select
 from regpipe.pipeline.config import PipelineConfig
 from regpipe.pipeline.graph import Pipeline
 from regpipe.pipeline.result import Result
+from regpipe.targets.lists import read_lists
 
 
 def pipeline_config(
@@ -70,4 +73,14 @@ def register(
         init = as_matrix(init, "init")
     if use:
         (source, target), _ = select(source, target, use)
-    return Pipeline(settings, **stages).register(source, target, init)
+    return register_with(Pipeline(settings, **stages), source, target, init)
+
+
+def register_with(pipeline: Pipeline, source: Any, target: Any, init: np.ndarray | None) -> Result:
+    """Two lists of targets are paired, and all else goes through the pipeline."""
+    if lists := read_lists(source, target):
+        from regpipe.targets.api import register_lists
+
+        if result := register_lists(*lists, pipeline.config, init):
+            return result
+    return pipeline.register(source, target, init)

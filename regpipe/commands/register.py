@@ -16,11 +16,24 @@ from regpipe.commands.startup import start_quickly
 
 if TYPE_CHECKING:
     from regpipe.pipeline.result import Result
-    from regpipe.pipeline.scan import Scan
 
 UNTRUSTED = 3  # exit status
 _CHANGED = 0.1  # the share of the overlap that is more than noise and edges
 _PRINTED = 4  # poses
+
+
+def _target_table(result: Result) -> list[str]:
+    rows = [("Target", "Partner", "dx", "dy", "dz", "Residual", "")]
+    for name, partner, status, residual, offset in result.targets:
+        figures = [f"{value:.4f}" for value in (*offset, residual)] if offset else [""] * 4
+        note = {"used": "", "blunder": "blunder, left out"}.get(status, status)
+        rows.append((name, partner or "", *figures, note))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    sides = "<<>>>><"
+    return [
+        "  ".join(f"{c:{s}{w}}" for c, s, w in zip(row, sides, widths, strict=True)).rstrip()
+        for row in rows
+    ]
 
 
 def _summary(result: Result, source: Path, target: Path) -> str:
@@ -31,8 +44,12 @@ def _summary(result: Result, source: Path, target: Path) -> str:
         f"Transform that maps {source} into the frame of {target}:",
         matrix_text(result.transform),
         f"Verdict:  {result.verdict} (confidence {result.confidence:.3f}). {result.reason}",
-        f"Overlap:  {result.overlap:.0%} of the source, at a voxel size of {result.voxel_size:.3g}",
     ]
+    if result.targets:
+        lines += _target_table(result)
+    else:
+        size = f"at a voxel size of {result.voxel_size:.3g}"
+        lines.append(f"Overlap:  {result.overlap:.0%} of the source, {size}")
     if result.changed >= _CHANGED:
         lines.append(f"Changed:  {result.changed:.0%} of the overlap, which the fit leaves out")
     if not math.isnan(result.rmse):
@@ -48,10 +65,13 @@ def _summary(result: Result, source: Path, target: Path) -> str:
 
 def _register_keeping_scans(
     files: list[Any], init: Path | None, options: dict[str, Any]
-) -> tuple[Result, list[Scan]]:
+) -> tuple[Result, list[Any]]:
     """So that a report need not read the files again. Reading counts as it does in `register`."""
     from regpipe import Pipeline, api
+    from regpipe.targets.lists import read_lists
 
+    if read_lists(*files):
+        return api.register(*files, init=init, **options), files
     pipeline = Pipeline(api.pipeline_config(**options))
     started = time.perf_counter()
     scans = [pipeline.prepare(file) for file in files]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,16 @@ class Verdict(StrEnum):
 class Alternative(NamedTuple):
     transform: np.ndarray
     confidence: float
+
+
+class Target(NamedTuple):
+    """A row of a list of surveyed targets."""
+
+    name: str  # its own, or else its row's number from 1
+    partner: str | None  # the same, in the other list
+    status: Literal["used", "blunder", "unpaired"]
+    residual: float | None  # how far it lands from its partner
+    offset: tuple[float, ...] | None  # the same along the target's x, y and z
 
 
 @dataclass(frozen=True)
@@ -42,6 +52,7 @@ class Result:
     changed: float = 0.0  # the share of the overlap that moved between the scans, and was left out
     scale: float = 1.0  # that `transform` includes
     unit: str | None = None  # of all lengths, if the target's file states one
+    targets: tuple[Target, ...] = ()  # each of the source's, if both scans are lists of them
 
     def to_json(self) -> dict[str, Any]:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -52,4 +63,5 @@ class Result:
             {"transform": transform.tolist(), "confidence": confidence}
             for transform, confidence in self.alternatives
         ]
+        lists["targets"] = [target._asdict() for target in self.targets]
         return {"format_version": FORMAT_VERSION, **values, **lists, **unknown}

@@ -8,6 +8,8 @@ import numpy as np
 
 from regpipe.io import load_scan
 from regpipe.io.atomic import PathLike
+from regpipe.io.cloud import finite_rows
+from regpipe.io.scan import open_scan
 from regpipe.pipeline.result import Result, Verdict
 from regpipe.pipeline.scan import Scan
 from regpipe.report.content import Report, ReportEdge, ReportScan, duration, plain, significant
@@ -30,6 +32,14 @@ def pair_names(source: Any, target: Any) -> tuple[str, str]:
     return (str(first), str(second)) if first.name == second.name else (first.name, second.name)
 
 
+def _points(scan: Any, name: str, result: Result) -> np.ndarray:
+    if isinstance(scan, Scan):
+        return scan.points
+    if result.targets:  # A list may be shorter than any scan.
+        return finite_rows(open_scan(scan, name, fields=False).collect().points)
+    return load_scan(scan, name)
+
+
 def write_report(
     path: PathLike, source: Any, target: Any, result: Result, names: tuple[str, str] | None = None
 ) -> None:
@@ -37,7 +47,7 @@ def write_report(
     check_report_path(path, [s for s in (source, target) if isinstance(s, str | os.PathLike)])
     names = names or pair_names(source, target)
     scans = [
-        ReportScan(name, scan.points if isinstance(scan, Scan) else load_scan(scan, name), pose)
+        ReportScan(name, _points(scan, name, result), pose)
         for name, scan, pose in zip(
             names, (source, target), (result.transform, np.eye(4)), strict=True
         )
