@@ -44,7 +44,7 @@ def _patch_sums(points: np.ndarray, values: np.ndarray) -> np.ndarray:
     return np.stack([np.bincount(patches, column, len(seeds)) for column in values.T], axis=1)
 
 
-def jacobians(measured: Gaps, free: np.ndarray) -> np.ndarray:
+def _jacobians(measured: Gaps, free: np.ndarray) -> np.ndarray:
     """(N, 6), or (N, 7) with a growth about the origin. Columns that are not `free` are zero."""
     rows = plane_jacobians(measured.points, measured.normals)
     return (rows if len(free) == 6 else np.c_[rows, dot(measured.points, measured.normals)]) * free
@@ -58,7 +58,7 @@ def _damping(measured: Gaps, count: int) -> np.ndarray:
 def adjust(measured: Gaps, slack: float, steps: int, free: np.ndarray) -> Adjustment:
     """Robust least squares. The tolerance halves from `slack` voxels to the gaps' own scale, so
     that a few places can still pull the pose before the many that fit make outliers of them."""
-    rows, motion = jacobians(measured, free), np.zeros(len(free))
+    rows, motion = _jacobians(measured, free), np.zeros(len(free))
     damping, is_known = _damping(measured, len(free)), np.diag(~free / _FLOOR**2)
     for step in range(steps + 1):
         gaps = measured.gaps - rows @ motion
@@ -91,7 +91,7 @@ def stable_part(measured: Gaps, free: np.ndarray) -> Stable | None:
     When part of a scene has moved a little, a tilt of the whole hides it. So each half is fitted
     alone, and one that suits the majority far better than the whole does is kept.
     """
-    rows = jacobians(measured, free)
+    rows = _jacobians(measured, free)
     centre, axes = principal_axes(measured.points)
     _, u, v = ((measured.points - centre) @ axes.T).T
     ways = np.array([u, v, u + v, u - v, np.abs(u), np.abs(v), u * u + v * v])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regpipe.geometry.adjustment import jacobians
+from regpipe.geometry.contact import contact, dot, plane_jacobians
 from regpipe.geometry.transforms import rigid, transform_points
 from regpipe.pipeline import fine
 from regpipe.pipeline.conversion import Converted
@@ -27,6 +27,7 @@ _STEP = 1.16
 _PASSES = {"low": ((3, 1),), "normal": ((4, 1), (4, 2), (9, 1)), "high": ((4, 1), (14, 2), (4, 3))}
 _PROMISING = -1.5  # log odds at a scale that may still be 8 % off
 _BRIDGED = 0.25  # of scale: ICP that goes further has shrunk the scan into a corner
+_EDGE = 0.1  # roughness at which a normal is that of two faces
 _LEAST_HOLD = 0.004  # of a change of scale, the share that must leave the surface
 _NO_SCALE = "No scale was found at which the scans fit. Try more overlap, or a rough pose."
 
@@ -98,16 +99,20 @@ def guesses(
 def _hold(pair: Pair, pose: np.ndarray) -> tuple[float, float]:
     """Of a change of scale, the share that leaves the surface once a rigid motion has made up for
     what it can: 0 for a plane, a corner or a cone. And the deviation of the scale."""
-    gaps = fine.gaps(*pair.views, pose, 1200)
-    found = fine.settle(*pair.views, pose, np.r_[pair.prior.free, True])
-    if found is None:
+    source, target = pair.surfaces
+    free, points = np.r_[pair.prior.free, True], transform_points(pose, source.points)
+    met, own = contact(target.grid, target.normals, points, 1.0), source.normals @ pose[:3, :3].T
+    own = own if own.any() else met.normals
+    kept = met.near & (target.roughness[met.partners] < _EDGE)
+    if kept.sum() < len(free) or not (found := fine.settle(*pair.views, pose, free)):
         return 0.0, np.inf
-    gaps = gaps._replace(points=gaps.points - gaps.points.mean(axis=0))
-    rows = jacobians(gaps, np.r_[pair.prior.free, True])
-    left = rows[:, 6] - rows[:, :6] @ np.linalg.lstsq(rows[:, :6], rows[:, 6])[0]
-    # Noise tilts the normals a little everywhere, and a real hold much in a few places.
-    size = np.mean(np.sum(gaps.points**2, axis=1))
-    hold = (np.mean(left**2) - (np.median(np.abs(left)) / 0.674) ** 2 / 2) / size
+    arms, other = points[kept] - points[kept].mean(axis=0), met.normals[kept]
+    # Each scan gives one of the two normals, so that their noise cancels.
+    sides = other, own[kept] * np.sign(dot(own[kept], other))[:, None]
+    first, second = (np.c_[plane_jacobians(arms, n), dot(arms, n)][:, free] for n in sides)
+    both = (first + second) / 2
+    undone = np.r_[-np.linalg.lstsq(both[:, :-1], both[:, -1])[0], 1]
+    hold = (first @ undone) @ (second @ undone) / np.sum(arms**2)
     return float(hold), float(np.sqrt(found.covariance[6, 6]))
 
 
