@@ -32,7 +32,7 @@ def transform(
 ) -> None:
     """Move CLOUD by the 4x4 transform in the text file MATRIX.
 
-    Colours, intensity and other fields are kept, and normals are turned.
+    It may include a scale. Colours, intensity and other fields are kept, and normals are turned.
 
     \b
     Example:

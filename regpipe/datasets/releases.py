@@ -49,7 +49,7 @@ def _predator_scene(folder: Path) -> Scene:
                 part,
                 *header.split()[:2],
             )  # the header: scene, sequence, first and last frame
-            sequences.setdefault(sequence, {})[first + number] = read_matrix(info)
+            sequences.setdefault(sequence, {})[first + number] = read_matrix(info, rigid=True)
     load = partial(read_numbered, files)
     pairs = [pair for poses in sequences.values() for pair in overlapping_pairs(load, poses)]
     return Scene(folder.name, load, pairs)

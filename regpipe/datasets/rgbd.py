@@ -63,7 +63,7 @@ def fuse(frames: list[Path], camera: np.ndarray) -> tuple[np.ndarray, np.ndarray
     poses = {}
     for frame in frames:
         with suppress(InputError):  # where tracking was lost, the pose is -inf or missing
-            poses[frame] = read_matrix(_pose_file(frame))
+            poses[frame] = read_matrix(_pose_file(frame), rigid=True)
     if not poses:
         return np.empty((0, 3)), np.eye(4)
     first = next(iter(poses.values()))

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from regpipe.errors import InputError
+from regpipe.io import stretch
 from regpipe.io.atomic import PathLike, atomic_path
 from regpipe.io.decoding import decoded
 from regpipe.io.formats import naming
 from regpipe.io.guards import check_file
 
-_TOLERANCE = 2e-3  # admits a rotation that was saved with three decimals
 _LONGEST = 2**16  # bytes
 _LAST_ROW = [0.0, 0.0, 0.0, 1.0]
 
@@ -26,8 +26,8 @@ def write_matrix(path: PathLike, matrix: np.ndarray) -> None:
         temporary.write_text("\n".join(lines) + "\n")
 
 
-def read_matrix(path: PathLike) -> np.ndarray:
-    """The (4, 4) rigid transform in a file, with its values as they stand."""
+def read_matrix(path: PathLike, *, rigid: bool = False) -> np.ndarray:
+    """The (4, 4) transform in a file, as it stands. Unless `rigid`, it may scale."""
     with naming(path):
         if not Path(path).is_fifo() and not Path(path).is_char_device():
             check_file(Path(path))
@@ -41,18 +41,18 @@ def read_matrix(path: PathLike) -> np.ndarray:
                 f"with {len(values):,} in all"
             )
         matrix = np.array(values + _LAST_ROW)[:16].reshape(4, 4)
-        _check_rigid(matrix)
+        _check(matrix, rigid)
     matrix[3] = _LAST_ROW
     return matrix
 
 
-def check_matrix(values: object, name: str) -> np.ndarray:
+def check_matrix(values: object, name: str, *, rigid: bool = True) -> np.ndarray:
     """A caller's transform as a (4, 4) float64 array. Messages start with `name`."""
     with naming(name):
         matrix = np.array(values, np.float64)
         if matrix.shape != (4, 4):
             raise InputError(f"has the shape {matrix.shape}; a transform needs the shape (4, 4)")
-        _check_rigid(matrix)
+        _check(matrix, rigid)
     return matrix
 
 
@@ -67,20 +67,26 @@ def _numbers(line: str) -> list[float]:
         return []
 
 
-def _check_rigid(matrix: np.ndarray) -> None:
+def _check(matrix: np.ndarray, is_rigid: bool) -> None:
+    wrong = "is not a rigid transform" + ("" if is_rigid else ", nor one with a scale")
     if not np.isfinite(matrix).all():
         raise InputError("the matrix holds NaN or infinity")
     if np.abs(matrix[3] - _LAST_ROW).max() > 1e-6:
         hint = "; it looks transposed" if np.array_equal(matrix[:, 3], _LAST_ROW) else ""
-        raise InputError(f"is not a rigid transform: its last row is not 0 0 0 1{hint}")
-    stretch = np.linalg.svd(matrix[:3, :3], compute_uv=False)
-    if np.abs(stretch - 1).max() > _TOLERANCE:
-        factor = stretch[np.abs(stretch - 1).argmax()]
-        raise InputError(f"is not a rigid transform: it scales lengths by {factor:.4g}")
+        raise InputError(f"{wrong}: its last row is not 0 0 0 1{hint}")
+    if is_rigid and not stretch.is_rigid(matrix):
+        factor = max(stretch.stretches(matrix), key=lambda factor: abs(factor - 1))
+        raise InputError(f"{wrong}: it scales lengths by {factor:.4g}")
+    if stretch.is_singular(matrix):
+        raise InputError(f"{wrong}: it flattens the points")
     if np.linalg.det(matrix[:3, :3]) < 0:
-        raise InputError("is not a rigid transform: it mirrors")
+        raise InputError(f"{wrong}: it mirrors")
+    if stretch.shears(matrix):
+        raise InputError(f"{wrong}: it shears, or scales x and y differently")
 
 
-def as_matrix(given: Any, name: str) -> np.ndarray:
+def as_matrix(given: Any, name: str, *, rigid: bool = False) -> np.ndarray:
     """A checked 4x4, from its file or its values."""
-    return read_matrix(given) if isinstance(given, str | Path) else check_matrix(given, name)
+    if isinstance(given, str | Path):
+        return read_matrix(given, rigid=rigid)
+    return check_matrix(given, name, rigid=rigid)

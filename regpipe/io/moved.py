@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from regpipe.errors import InputError
-from regpipe.geometry.transforms import transform_points
+from regpipe.geometry.transforms import nearest_rotation, rigid, transform_points
+from regpipe.io import stretch
 from regpipe.io.atomic import PathLike, atomic_path
-from regpipe.io.cloud import Fields, bounds, finite_rows
+from regpipe.io.cloud import Fields, Station, bounds, finite_rows
 from regpipe.io.degrees import check_not_degrees
 from regpipe.io.directions import moved_fields
 from regpipe.io.draft import Draft
@@ -50,6 +51,9 @@ def write_moved(
     notes = []
     if target_crs is not None:
         source.about.crs = target_crs
+    elif source.about.crs is not None and abs(stretch.mean_scale(matrix) - 1) > stretch.TOLERANCE:
+        source.about.crs = None
+        notes.append("the source's reference system is left out, since the points were scaled")
     elif source.about.crs is not None and not _stays_on_site(source, matrix):
         source.about.crs = None
         notes.append("the source's reference system is left out, since the points moved out of it")
@@ -108,7 +112,7 @@ def _stays_on_site(source: Stream, matrix: np.ndarray) -> bool:
 
 
 def moved(stream: Stream, matrix: np.ndarray) -> Stream:
-    """The cloud after a rigid move or a similarity, with its directions and stations."""
+    """The cloud after a matrix, which may scale, with its directions and stations."""
 
     def move(chunk: Chunk) -> Chunk:
         with np.errstate(invalid="ignore"):
@@ -116,12 +120,16 @@ def moved(stream: Stream, matrix: np.ndarray) -> Stream:
             columns += matrix[:3, 3:]
             return Chunk(columns.T, moved_fields(chunk.fields, matrix))
 
-    about, scale = stream.about, np.cbrt(np.linalg.det(matrix[:3, :3]))
+    def posed(station: Station) -> Station:
+        pose = matrix @ station.pose
+        return station._replace(pose=rigid(nearest_rotation(pose[:3, :3]), pose[:3, 3]))
+
+    about = stream.about
     about = replace(
         about,
-        stations=[station._replace(pose=matrix @ station.pose) for station in about.stations],
+        stations=list(map(posed, about.stations)),
         native=about.native.moved(matrix) if hasattr(about.native, "moved") else about.native,
-        step=about.step if scale > _SHRINKS else None,
+        step=about.step if stretch.stretches(matrix).min() > _SHRINKS else None,
         is_moved=True,
     )
     return stream.mapped(move)._replace(about=about)

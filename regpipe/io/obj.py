@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from regpipe.errors import InputError
-from regpipe.geometry.transforms import nearest_rotation, rigid, transform_points
+from regpipe.geometry.transforms import transform_points
 from regpipe.io import fields as named
 from regpipe.io import records
 from regpipe.io.cloud import Cloud, Lists
 from regpipe.io.decoding import create_text
+from regpipe.io.directions import turned
 from regpipe.io.guards import check_last_line
 
 _UNREAD = {
@@ -120,14 +121,17 @@ def copy_moved(source: Path, matrix: np.ndarray, path: Path) -> list[str]:
 
     Returns the material files that the text names.
     """
-    turn = rigid(nearest_rotation(matrix[:3, :3]), np.zeros(3))
     materials = []
     with create_text(path) as stream:
         for block in _blocks(source):
             materials += _statements("mtllib", block)
-            for keyword, move in (("v", matrix), ("vn", turn)):
+            for keyword in ("v", "vn"):
                 parts = re.split(rf"\n{keyword}((?:[ \t]+[^\s#]+){{3}})", block)
-                moved = transform_points(move, records.parse_lines(parts[1::2]).reshape(-1, 3))
+                rows = records.parse_lines(parts[1::2]).reshape(-1, 3)
+                is_place = keyword == "v"
+                moved = (
+                    transform_points(matrix, rows) if is_place else turned(rows.T, matrix, True).T
+                )
                 parts[1::2] = [f"\n{keyword} {x} {y} {z}" for x, y, z in moved.tolist()]
                 block = "".join(parts)
             stream.write(block[1:])

@@ -5,6 +5,8 @@ import math
 import numpy as np
 
 from regpipe.errors import InputError
+from regpipe.geometry.transforms import nearest_rotation
+from regpipe.io import stretch
 from regpipe.io.cloud import Fields
 
 _QUATERNION = [f"rot_{index}" for index in range(4)]  # w first
@@ -15,15 +17,36 @@ def are_splats(fields: Fields) -> bool:
     return all(name in fields for name in (*_QUATERNION, "scale_0", "opacity"))
 
 
-def turned(fields: Fields, rotation: np.ndarray, scale: float) -> Fields:
-    """The rotations, log-sizes and view-dependent colours after a turn and a scaling."""
+def _stretched(fields: Fields, linear: np.ndarray, sizes: list[str]) -> Fields:
+    """Each ellipsoid's new axes and log-sizes, under a map that is no similarity."""
+    from scipy.spatial.transform import Rotation
+
+    quaternions = np.column_stack([fields[name] for name in _QUATERNION])
+    axes = Rotation.from_quat(np.roll(quaternions, -1, axis=1)).as_matrix()[..., : len(sizes)]
+    lengths = np.exp(np.column_stack([fields[name] for name in sizes]), dtype=float)
+    axes, lengths, _ = np.linalg.svd(linear @ axes * lengths[:, None])
+    axes[..., 2] *= np.linalg.det(axes)[:, None]
+    turns = np.roll(Rotation.from_matrix(axes).as_quat(), 1, axis=1)
+    return dict(zip([*_QUATERNION, *sizes], [*turns.T, *np.log(lengths).T], strict=True))
+
+
+def _turned(fields: Fields, rotation: np.ndarray, scale: float, sizes: list[str]) -> Fields:
     from scipy.spatial.transform import Rotation
 
     x, y, z, w = Rotation.from_matrix(rotation).as_quat()
     product = np.array([[w, -x, -y, -z], [x, w, -z, y], [y, z, w, -x], [z, -y, x, w]])
     changed = dict(zip(_QUATERNION, product @ [fields[n] for n in _QUATERNION], strict=True))
-    sizes = (name for name in ("scale_0", "scale_1", "scale_2") if name in fields)
-    changed |= {name: fields[name] + np.log(scale) for name in sizes}
+    return changed | {name: fields[name] + np.log(scale) for name in sizes}
+
+
+def moved(fields: Fields, matrix: np.ndarray) -> Fields:
+    """The rotations, log-sizes and view-dependent colours after a (4, 4) matrix."""
+    rotation = nearest_rotation(matrix[:3, :3])
+    sizes = [name for name in ("scale_0", "scale_1", "scale_2") if name in fields]
+    if stretch.is_uniform(matrix):
+        changed = _turned(fields, rotation, stretch.mean_scale(matrix), sizes)
+    else:
+        changed = _stretched(fields, matrix[:3, :3], sizes)
 
     count = sum(name.startswith("f_rest_") for name in fields)
     degree = math.isqrt(count // 3 + 1) - 1

@@ -86,7 +86,10 @@ def test_matrices_as_people_save_them(save, text):
     ("matrix", "cause"),
     [
         (np.eye(3), "not a 4x4 matrix"),
-        (np.diag([2, 2, 2, 1]), "scales lengths by 2"),
+        (np.diag([2, 1, 1, 1]), "scales x and y differently"),
+        (np.eye(4) + 0.1 * np.eye(4, k=2) * [1, 1, 1, 0], "shears"),
+        (np.eye(4) + 0.1 * np.eye(4, k=-2) * [1, 0, 0, 0], "shears"),
+        (np.diag([1, 1, 0, 1]), "flattens"),
         (np.diag([1, 1, -1, 1]), "mirrors"),
         (np.eye(4) + np.eye(4, k=-3), "transposed"),
         (np.eye(4) * np.nan, "NaN"),
