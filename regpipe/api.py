@@ -70,7 +70,7 @@ def register(
         device=device,
     )
     if init is not None:
-        init = as_matrix(init, "init", rigid=settings.motion != "similarity")
+        init = as_matrix(init, "init")
     if use:
         (source, target), _ = select(source, target, use)
     return register_with(Pipeline(settings, **stages), source, target, init)

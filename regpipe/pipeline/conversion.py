@@ -8,6 +8,7 @@ import numpy as np
 from regpipe.geometry.motion_model import Motion
 from regpipe.geometry.transforms import nearest_rotation, rigid, transform_points
 from regpipe.geometry.voxels import middle_and_reach, voxel_for_cells, voxel_means
+from regpipe.io.matrix import check_matrix
 from regpipe.pipeline.result import Alternative, Result
 from regpipe.pipeline.scan import Scan, shared_voxel, survey
 
@@ -27,10 +28,12 @@ class Converted(NamedTuple):
     motion: Motion = "rigid"  # what the scans themselves allow
 
     def inner(self, transform: np.ndarray) -> np.ndarray:
-        """The nearest rigid transform between the converted scans."""
+        """A caller's rough transform, between the converted scans, where it must be rigid."""
+        matrix = check_matrix(
+            self.from_target @ transform @ np.linalg.inv(self.from_source), "init"
+        )
         if self._is_unchanged:
             return transform
-        matrix = self.from_target @ transform @ np.linalg.inv(self.from_source)
         rotation, middle = nearest_rotation(matrix[:3, :3]), self.source.middle
         return rigid(rotation, transform_points(matrix, middle) - rotation @ middle)
 

@@ -117,7 +117,8 @@ class Pipeline:
             return self.search(pair) if pair.is_describable else iter(())
 
         if init is not None:
-            scans = scans.rescaled(float(np.cbrt(np.linalg.det(init)) / scans.from_source[0, 0]))
+            inner = scans.from_target @ init @ np.linalg.inv(scans.from_source)
+            scans = scans.rescaled(float(np.cbrt(np.linalg.det(inner))))
         prior = self._limited(scans.source, self._prior(scans, init))
         first = 1.0 if init is not None else scans.target.voxel / scans.source.voxel
         for scaled, transform, is_last in guesses(scans, prior, first, self.config.effort, search):
@@ -168,11 +169,11 @@ class Pipeline:
 
         source, target = scans[:2]
 
-        def fits(changed: Scan) -> bool:
+        def fits(changed: Scan) -> float:
             glance = self.solve(
                 runner, changed, target, Prior(np.eye(4), motion=scans.motion), _GLANCE
             )
-            return glance.judgement.verdict is Verdict.ALIGNED
+            return glance.judgement.overlap * (glance.judgement.verdict is Verdict.ALIGNED)
 
         if found.verdict is not Verdict.FAILED or found.is_explained:
             return found

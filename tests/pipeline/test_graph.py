@@ -210,3 +210,8 @@ def test_matching_against_brute_force(width, compass):
     likeness = first.descriptors @ second.descriptors.T + np.abs(a.conj() @ b.T)
     expected = np.hstack([np.argsort(-m, axis=1)[:, :3].T for m in (likeness, likeness.T)])
     np.testing.assert_array_equal(best_partners(first, second, 3)[1], expected)
+
+
+def test_a_rough_pose_with_a_scale_is_refused(sample):
+    with pytest.raises(regpipe.InputError, match="init: is not a rigid transform"):
+        regpipe.register(*sample.files, init=np.diag([2.0, 2, 2, 1]))

@@ -1,5 +1,7 @@
 """Two scans at one voxel size, and their stages: match, estimate, refine and verify."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from regpipe.geometry.motion_model import constrained, is_upright
@@ -75,6 +77,14 @@ class Pair:
     def match(self) -> None:
         matches = self.runner.stage("match", *(view.features for view in self.views))
         self.matches = self.prior.possible(matches)
+
+    def starts(self) -> list[np.ndarray]:
+        """The prior; and refined narrowly, since a wide pass may take a good one far away."""
+        if not self.prior.is_rough:
+            return [self.prior.matrix]
+        source = replace(self.views[0], prior=self.prior._replace(reach=0.0))
+        narrow = self.runner.stage("refine", source, self.views[1], [self.prior.matrix], False)
+        return [self.prior.matrix, *narrow]
 
     def estimate(self, count: int) -> list[np.ndarray]:
         if self.prior.is_rough:

@@ -82,7 +82,7 @@ class Pool:
         """
         poses = [each.pose_in(pair) for each in self.ranked[:_CARRIED]]
         self.ranked = [each for each in self.ranked if each.pair is not pair]
-        return poses or [pair.prior.matrix]
+        return poses or pair.starts()
 
     def wants_starts(self, pair: Pair, number: int) -> bool:
         """In doubt; and where the scan lies wholly on the other, as it may elsewhere too."""

@@ -23,7 +23,8 @@ _UNITS = {
 _SIZE_SLACK = 2.0  # by which two scans of one thing may differ in their own voxel sizes
 _UNITS_TRIED = 2
 _SAME = 0.015  # by which a fitted scale may miss a ratio of units
-_HOPELESS = 0.3  # confidence: a likelier pose, and a mirror image that fits, mean a symmetric shape
+_HOPELESS = 0.05  # confidence
+_WIDER = 1.15  # times the overlap
 
 
 def units_name(factor: float) -> str | None:
@@ -47,9 +48,9 @@ def too_fine(voxel: float, source: Scan, target: Scan) -> Judgement | None:
 
 
 def cause(
-    source: Scan, target: Scan, found: Judgement, fits: Callable[[Scan], bool]
+    source: Scan, target: Scan, found: Judgement, fits: Callable[[Scan], float]
 ) -> Judgement | None:
-    """`fits` says whether a changed source registers onto the target."""
+    """`fits` gives the overlap at which a changed source is aligned with the target, or 0."""
     if (scale := found.suspected_scale) and fits(source.scaled(np.full(3, scale))):
         return scaled(scale)
     ratio = max(source.voxel, target.voxel) / min(source.voxel, target.voxel)
@@ -68,6 +69,6 @@ def cause(
         size = f"{float(f'{ratio:.2g}'):g}"
         hint = f" The {larger} is about {size} times the size of the {smaller}: try cropping it."
         return found._replace(reason=found.reason + hint)
-    if found.confidence < _HOPELESS and fits(source.scaled(np.array([-1.0, 1.0, 1.0]))):
-        return MIRRORED
-    return None
+    # A symmetric shape fits its mirror image no better than it fits itself.
+    least = 0 if found.confidence < _HOPELESS else _WIDER * found.overlap
+    return MIRRORED if fits(source.scaled(np.array([-1.0, 1.0, 1.0]))) > least else None

@@ -18,6 +18,7 @@ class Judgement(NamedTuple):
     confidence: float
     is_explained: bool = False  # whether the reason for a failure is its cause
     suspected_scale: float | None = None  # of the source, where that would improve a poor fit
+    overlap: float = 0.0  # under the pose that is judged
 
 
 def untrusted(reason: str) -> Judgement:
@@ -77,6 +78,7 @@ def _by_odds(standing: Standing, least_confidence: float) -> Judgement:
 
 def judge(pool: Pool, standing: Standing, config: VerifyConfig) -> Judgement:
     judgement = _by_odds(standing, config.confidence)
+    judgement = judgement._replace(overlap=standing.best.candidate.overlap)
     pair = standing.referee.pair
     pose, is_failed = standing.best.pose_in(pair), judgement.verdict is Verdict.FAILED
     if factor := scale_error(

@@ -7,6 +7,7 @@ import numpy as np
 from regpipe.geometry.contact import contact, dot, plane_jacobians
 from regpipe.geometry.icp import Icp
 from regpipe.geometry.motions import screw
+from regpipe.geometry.shifts import best_shifts
 from regpipe.geometry.surface import Surface, telling
 from regpipe.geometry.transforms import flips, rigid, transform_points
 from regpipe.geometry.voxels import scattered
@@ -21,10 +22,13 @@ _NO_SCALE = 0.004  # after two steps, a change that grows into no error
 _LINE = 0.003  # roughness below which a rim may be a LiDAR's ring, which grows with its sensor
 _DAMPING = 1e-3  # a corner of three planes has no scale, and must keep its own
 _BETTER, _BLUR_GAIN = 1.08, 6.0  # the ratio of fits that is no accident, and its rise with blur
+_FAR_BETTER = 1.5  # a ratio of fits that no distortion reached in held-out rooms
 _WIDE = 0.7  # overlap
 _MOST = 0.15  # of scale that descriptors bridge: beyond it the scan has shrunk into a corner
 _MIRRORS = np.r_[1 - 2 * np.eye(3), -np.ones((1, 3))]
 _MIRROR_SAMPLE = 200
+_LARGER = 2.0  # ratio of areas
+_PROBES, _VOTES, _APART = 100, 0.3, 6.0  # of the vote on a shift: points, their share, and voxels
 _AS_GOOD = 0.95  # the share of a pose's fit that its mirror image needs for a duel
 
 
@@ -83,9 +87,16 @@ def scale_error(
     """The factor that the source needs, where the scans show one beyond what is allowed."""
     _, factor, gain, blur = scale_fit(source.surface, target.surface, pose, source.free)
     # A noisy sensor also distorts, and over a small overlap that looks like a scale.
-    least = allowed + blur * max(1, _WIDE / (overlap + 0.01))
+    least = allowed + blur * (1 if gain > _FAR_BETTER else max(1, _WIDE / (overlap + 0.01)))
     is_shown = least < abs(np.log(max(factor, 0.01))) < _MOST and gain > _BETTER + _BLUR_GAIN * blur
     return factor if is_shown else None
+
+
+def _shifted(source: Surface, target: Surface, pose: np.ndarray) -> list[np.ndarray]:
+    chosen = telling(source.normals, _PROBES)
+    probes = transform_points(pose, source.points[chosen]), source.normals[chosen] @ pose[:3, :3].T
+    shifts, _ = best_shifts(*probes, target, _VOTES, 2, _APART)
+    return [rigid(np.eye(3), shift) @ pose for shift in shifts]
 
 
 def is_mirrored(source: View, target: View, pose: np.ndarray) -> bool:
@@ -99,6 +110,10 @@ def is_mirrored(source: View, target: View, pose: np.ndarray) -> bool:
         return False
     solver = Icp(moving.points[chosen], moving.normals[chosen], fixed.grid, fixed.normals)
     images = np.concatenate([flips(shared, _MIRRORS), flips(fixed.points[::4], _MIRRORS)]) @ pose
+    if len(fixed.points) > _LARGER * len(moving.points):  # Its image may lie elsewhere in a plan.
+        images = np.array(
+            [*images, *(x for image in images[:3] for x in _shifted(moving, fixed, image))]
+        )
     least = solver.fit(pose, 2.5, 1.5) / 2
     images = [
         solver.run(solver.run(image, 2.5, 1.5, 6), 1.5, 0.6, 4)
