@@ -18,6 +18,7 @@ class Judgement(NamedTuple):
     confidence: float
     is_explained: bool = False  # whether the reason for a failure is its cause
     suspected_scale: float | None = None  # of the source, where that would improve a poor fit
+    overlap: float = 0.0  # under the pose that is judged
 
 
 def untrusted(reason: str) -> Judgement:
@@ -33,7 +34,8 @@ def scaled(factor: float) -> Judgement:
     size = f"{1 / factor - 1:.1%} too large" if factor < 1 else f"{1 - 1 / factor:.1%} too small"
     return failed(
         f"No rigid motion fits, since the scans differ in scale: the source is {size}."
-        f" Multiply its coordinates by {factor:.3f}, or check the sensor's calibration."
+        f" Multiply its coordinates by {factor:.3f}, let the similarity motion fit it, or check"
+        " the sensor's calibration."
     )
 
 
@@ -76,6 +78,7 @@ def _by_odds(standing: Standing, least_confidence: float) -> Judgement:
 
 def judge(pool: Pool, standing: Standing, config: VerifyConfig) -> Judgement:
     judgement = _by_odds(standing, config.confidence)
+    judgement = judgement._replace(overlap=standing.best.candidate.overlap)
     pair = standing.referee.pair
     pose, is_failed = standing.best.pose_in(pair), judgement.verdict is Verdict.FAILED
     if factor := scale_error(
