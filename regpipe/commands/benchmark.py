@@ -55,6 +55,11 @@ def _allow_only(context: click.Context, mode: str, names: set[str]) -> None:
     "--poses", type=_PATH, help="Score this folder's SCENE/est.log, and register nothing."
 )
 @click.option("--show", is_flag=True, help="FOLDER is a run's output: print its tables again.")
+@click.option(
+    "--against",
+    type=_PATH,
+    help="FOLDER is a run's output: compare it with this run, pair by pair.",
+)
 @click.option("-o", "--output", type=_PATH, help=f"Folder for results.  [default: one in {_RUNS}]")
 @click.option("--cache", type=_PATH, help=f"[default: OUTPUT/cache with -o, else {_RUNS}/cache]")
 @click.option(
@@ -64,12 +69,15 @@ def _allow_only(context: click.Context, mode: str, names: set[str]) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
 @pipeline_options
 @click.pass_context
-def benchmark(context: click.Context, as_json: bool, show: bool, **options: Any) -> None:
+def benchmark(
+    context: click.Context, as_json: bool, show: bool, against: Path | None, **options: Any
+) -> None:
     """Register and score the pairs in FOLDER.
 
-    FOLDER holds the 3DMatch test set, in the official layout or Predator's, or your own pairs.tsv
-    with the columns source and target. It may also be such a list itself. Run a stopped command
-    again to resume it. The exit status is 3 if the pipeline raised an error on any pair.
+    FOLDER holds the 3DMatch test set, in the official layout or Predator's; ETH; KITTI odometry; or
+    your own pairs.tsv with the columns source and target. It may also be such a list itself. Run a
+    stopped command again to resume it. The exit status is 3 if the pipeline raised an error on any
+    pair.
 
     \b
     Examples:
@@ -77,9 +85,12 @@ def benchmark(context: click.Context, as_json: bool, show: bool, **options: Any)
       regpipe benchmark data/3dmatch --every 10 --keypoints 0
       regpipe benchmark data/3dmatch --poses other-method/
       regpipe benchmark survey/pairs.csv -o results/
+      regpipe benchmark results/ --against earlier-results/
     """
     if show:
         _allow_only(context, "show", {"folder"})
+    elif against:
+        _allow_only(context, "against", {"folder"})
     elif options["poses"]:
         _allow_only(context, "poses", {"output", *_SELECTION})
     elif options["cluster"] and options["workers"]:
@@ -90,6 +101,12 @@ def benchmark(context: click.Context, as_json: bool, show: bool, **options: Any)
     from regpipe.evaluation.outputs import read_summary
     from regpipe.report.tables import summary_text
 
+    if against:
+        from regpipe.evaluation.paired import compare_runs, comparison_text
+
+        comparison = compare_runs(options["folder"], against)
+        click.echo(json.dumps(comparison) if as_json else comparison_text(comparison), nl=as_json)
+        return
     summary = read_summary(options["folder"]) if show else _run(**options)
     click.echo(json.dumps(summary) if as_json else summary_text(summary), nl=as_json)
     if summary["error_pairs"] and not summary["settings"].get("poses"):
@@ -130,7 +147,7 @@ def _run(
     scenes = subsample(find_benchmark(folder, split, scene), every, non_consecutive)
     settings = {
         "folder": str(folder.resolve()),
-        "split": split if scenes[0].is_log else "pairs",
+        "split": split if scenes[0].is_log and not scenes[0].limits else "pairs",
         "scenes": scene,
         "every": every,
         "non_consecutive": non_consecutive,

@@ -24,11 +24,11 @@ def read_numbered(files: Mapping[int, Path], number: int) -> np.ndarray:
     return read_fragment(files[number])
 
 
-def numbered_files(folder: Path) -> dict[int, Path]:
-    """Each cloud_bin_N.ply, or else cloud_bin_N.pth, by N."""
+def numbered_files(folder: Path, stem: str = "cloud_bin") -> dict[int, Path]:
+    """Each cloud_bin_N.ply, or else cloud_bin_N.pth, by N; or with another stem, those."""
     files = {
         int(match[1]): path
-        for path in sorted(folder.glob("cloud_bin_*"), reverse=True)
-        if (match := re.fullmatch(r"cloud_bin_(\d+)\.(ply|pth)", path.name))
+        for path in sorted(folder.glob(f"{stem}_*"), reverse=True)
+        if (match := re.fullmatch(rf"{stem}_(\d+)\.(ply|pth)", path.name))
     }
     return dict(sorted(files.items()))

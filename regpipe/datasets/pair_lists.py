@@ -6,6 +6,7 @@ import io
 import math
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,11 @@ from regpipe.io.formats import naming
 from regpipe.io.matrix import check_matrix
 
 MATRIX_COLUMNS = [f"t{row}{column}" for row in range(4) for column in range(4)]
+
+
+class PoseLimits(NamedTuple):
+    degrees: float
+    metres: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +41,13 @@ class PairList:
     names: dict[int, str]  # each scan's path from `folder`, by its number
     pairs: list[ListedPair]
     is_log: bool  # from a gt.log: in metres, and scored by 3DMatch's protocol
+    limits: PoseLimits | None = None  # of a protocol that scores every pair by its pose instead
 
     def file(self, number: int) -> Path:
         return self.folder / self.names[number]
 
     def is_consecutive(self, pair: ListedPair) -> bool:
-        return self.is_log and abs(pair.source - pair.target) <= 1
+        return self.is_log and not self.limits and abs(pair.source - pair.target) <= 1
 
 
 def _decode(data: bytes) -> str:

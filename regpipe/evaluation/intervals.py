@@ -36,3 +36,18 @@ def mean_interval(groups: Groups) -> tuple[float, float] | None:
     half = float(stdtrit(freedom, _UPPER) * np.sqrt(variance)) / len(arrays)
     mean = float(np.mean([array.mean() for array in arrays]))
     return mean - half, mean + half
+
+
+def change_interval(groups: Groups) -> tuple[float, float]:
+    """For changes of -1, 0 or 1: the intervals of the gains and of the losses, joined by
+    Newcombe's rule. It keeps a width where no pair changed."""
+    sides = [[[float(change == side) for change in group] for group in groups] for side in (1, -1)]
+    gain, loss = (float(np.mean([np.mean(group) for group in side])) for side in sides)
+    (least_gain, most_gain), (least_loss, most_loss) = map(share_interval, sides)
+    # No pair is both, so the two shares are negatively correlated.
+    opposed = (gain * loss / ((1 - gain) * (1 - loss))) ** 0.5 if gain * loss else 0.0
+    down, up = (
+        (a * a + b * b + 2 * opposed * a * b) ** 0.5
+        for a, b in ((gain - least_gain, most_loss - loss), (most_gain - gain, loss - least_loss))
+    )
+    return gain - loss - down, gain - loss + up

@@ -20,6 +20,7 @@ from regpipe.pipeline.config import PipelineConfig
 
 FORMAT_VERSION = 1
 SUMMARY = "summary.json"
+PAIRS = "pairs.csv"
 _MARK = ".regpipe-benchmark"
 _RESULT_COLUMNS = ("verdict", "confidence", "reason", "inliers", "voxel_size", "seconds")
 
@@ -78,7 +79,7 @@ def save_run(
     for name, own in by_scene(rows).items():
         log = {(r.pair.target, r.pair.source): r.estimate for r in own if r.estimate is not None}
         write_log(make_folder(folder / name) / "est.log", log, len(own[0].scene.names))
-    _write_pairs(folder / "pairs.csv", rows)
+    _write_pairs(folder / PAIRS, rows)
     summary = {"format_version": FORMAT_VERSION, **figures}
     write_text(folder / SUMMARY, json.dumps(summary, indent=2) + "\n")
     return summary

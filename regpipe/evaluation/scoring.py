@@ -20,7 +20,7 @@ Points = Callable[[int], np.ndarray]  # a scene's scans by number
 class Score:
     """A test that does not apply to the pair is None. One without an estimate is failed."""
 
-    registered: bool | None = None  # rmse <= tolerance
+    registered: bool | None = None  # rmse <= tolerance, or within the scene's pose limits
     pose_close: bool | None = None  # within 15 degrees and 0.3 m
     rmse: float | None = None
     tolerance: float | None = None
@@ -42,7 +42,7 @@ def missed(scene: PairList, pair: ListedPair) -> Score:
     """The score of a pair that has no estimate."""
     if pair.reference is None:
         return Score()
-    if scene.is_log:
+    if scene.is_log and not scene.limits:
         return Score(None if pair.information is None else False, False)
     return Score(False)
 
@@ -52,6 +52,9 @@ def score(scene: PairList, pair: ListedPair, estimate: np.ndarray, points: Point
         return Score()
     rotation = metrics.rotation_error(pair.reference, estimate)
     translation = metrics.translation_error(pair.reference, estimate)
+    if scene.limits:
+        within = rotation < scene.limits.degrees and translation < scene.limits.metres
+        return Score(within, None, None, None, rotation, translation)
     if not scene.is_log:
         # A list may be in any units, so a limit in metres means nothing there.
         limit = _tolerance(pair, points)

@@ -8,6 +8,7 @@ import numpy as np
 
 from regpipe.evaluation import metrics
 from regpipe.evaluation.benchmark import Row
+from regpipe.evaluation.intervals import mean_interval, share_interval
 
 Figures = dict[str, Any]  # JSON. A figure that no pair supports is None.
 
@@ -74,6 +75,25 @@ def _over_scenes(scenes: Sequence[Figures], names: Iterable[str]) -> Figures:
     return {name: mean(scene[name] for scene in scenes) for name in names}
 
 
+def _intervals(scenes: Iterable[Sequence[Row]], keypoints: int) -> Figures:
+    """Of the means over scenes."""
+    rows = list(scenes)
+
+    def known(value: Callable[[Row], Any]) -> list[list[float]]:
+        groups = ([float(v) for v in map(value, own) if v is not None] for own in rows)
+        return [group for group in groups if group]
+
+    ratios = known(lambda row: row.inlier_ratios.get(keypoints))
+    tests = {
+        "registration_recall": known(lambda row: row.score.registered if row.counted else None),
+        "pose_recall": known(lambda row: row.score.pose_close),
+        "feature_match_recall": [[r > metrics.INLIER_RATIO for r in own] for own in ratios],
+    }
+    shares = {name: list(share_interval(own)) if own else None for name, own in tests.items()}
+    ends = mean_interval(ratios)
+    return shares | {"inlier_ratio": ends and np.clip(ends, 0, 1).tolist()}
+
+
 def _problem(row: Row) -> str:
     if row.error or row.counted or row.scene.is_consecutive(row.pair) or row.pair.reference is None:
         return row.error
@@ -90,6 +110,8 @@ def summarise(rows: Sequence[Row]) -> Figures:
     return {
         **pooled,
         **_over_scenes(list(scenes.values()), _SCENE_MEANS),
+        "intervals": _intervals(groups.values(), most),
+        "pose_limits": rows[0].scene.limits and rows[0].scene.limits._asdict(),
         "pooled": {name: pooled[name] for name in _SCENE_MEANS},
         "keypoints": {str(count): _over_scenes(own, own[0]) for count, own in sweep.items()},
         "scenes": scenes,

@@ -48,11 +48,12 @@ def _pose_curves(rows: Sequence[Row]) -> Iterator[Curve]:
         errors = np.array([row.score.rotation_error, row.score.translation_error], float)
         return (errors[0] < rotation) & (errors[1] < shift)  # None becomes NaN, which fails
 
-    angles, shifts = metrics.ROTATION * _STEPS, metrics.TRANSLATION * _STEPS
-    recall = _recall(rows, lambda row: within(row, angles, metrics.TRANSLATION))
-    yield Curve("Rotation threshold (degrees)", "Pose recall", angles, recall, metrics.ROTATION)
-    recall = _recall(rows, lambda row: within(row, metrics.ROTATION, shifts))
-    yield Curve("Translation threshold (m)", "Pose recall", shifts, recall, metrics.TRANSLATION)
+    degrees, metres = rows[0].scene.limits or (metrics.ROTATION, metrics.TRANSLATION)
+    angles, shifts = degrees * _STEPS, metres * _STEPS
+    recall = _recall(rows, lambda row: within(row, angles, metres))
+    yield Curve("Rotation threshold (degrees)", "Pose recall", angles, recall, degrees)
+    recall = _recall(rows, lambda row: within(row, degrees, shifts))
+    yield Curve("Translation threshold (m)", "Pose recall", shifts, recall, metres)
 
 
 def _rmse_curve(rows: Sequence[Row], in_metres: bool) -> Curve:
@@ -82,9 +83,9 @@ def recall_curves(rows: Sequence[Row]) -> list[Curve]:
     in_metres = rows[0].scene.is_log
     if matched := [row for row in rows if row.inlier_curves]:
         curves += _matching_curves(matched, in_metres)
-    if in_metres:
+    if in_metres or rows[0].scene.limits:
         curves += _pose_curves(rows)
-    if counted := [row for row in rows if row.counted]:
+    if counted := [row for row in rows if row.counted and not row.scene.limits]:
         curves += [_rmse_curve(counted, in_metres), _overlap_curve(counted)]
     return curves
 

@@ -2,7 +2,7 @@
 
 import io
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich import box
 from rich.console import Console
@@ -50,6 +50,29 @@ def cell(value: float | None, factor: int, form: str) -> str:
     return "-" if value is None else format(value * factor, form)
 
 
+def interval_text(ends: Sequence[float] | None, form: str = ".1f") -> str:
+    return " to ".join(cell(end, 100, form) for end in ends) if ends else "-"
+
+
+def _notes(summary: Figures) -> Iterator[str]:
+    """A summary of release 0.1.0 has neither intervals nor limits."""
+    intervals = summary.get("intervals", {})
+    known = [(heading, ends) for key, heading, *_ in _COLUMNS if (ends := intervals.get(key))]
+    if known:
+        listed = ", ".join(f"{heading} {interval_text(ends)}" for heading, ends in known)
+        yield f"95 % intervals overall: {listed}."
+    if summary.get("pose_limits"):
+        pooled = cell(summary["pooled"]["registration_recall"], 100, ".1f")
+        yield f"RR over all pairs at once: {pooled}."
+
+
+def _meaning(key: str, usual: str, summary: Figures) -> str:
+    if key == "registration_recall" and (limits := summary.get("pose_limits")):
+        form = "registration recall (%): pairs within {degrees:g} degrees and {metres:g} m"
+        return form.format_map(limits)
+    return usual
+
+
 def _figures_table(first: str, rows: Sequence[tuple[str, Figures]]) -> str:
     """Only the columns that the last row has."""
     columns = [column for column in _COLUMNS if rows[-1][1].get(column[0]) is not None]
@@ -80,8 +103,10 @@ def _problems(summary: Figures) -> str:
 
 def summary_text(summary: Figures) -> str:
     parts = [_figures_table("Scene", [*summary["scenes"].items(), ("Overall", summary)])]
+    parts.append("\n".join(_notes(summary)))
     known = [column for column in _COLUMNS if column[-1] and summary[column[0]] is not None]
-    parts.append("\n".join(f"- {heading}: {meaning}" for _, heading, _, _, meaning in known))
+    legend = (f"- {heading}: {_meaning(key, usual, summary)}" for key, heading, *_, usual in known)
+    parts.append("\n".join(legend))
     if len(summary["keypoints"]) > 1:
         parts.append(_figures_table("Keypoints", list(summary["keypoints"].items())))
     if stages := summary["stage_seconds"]:
