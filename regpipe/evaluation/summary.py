@@ -8,7 +8,7 @@ import numpy as np
 
 from regpipe.evaluation import metrics
 from regpipe.evaluation.benchmark import Row
-from regpipe.evaluation.intervals import mean_interval, share_interval
+from regpipe.evaluation.intervals import Groups, mean_interval, share_interval
 
 Figures = dict[str, Any]  # JSON. A figure that no pair supports is None.
 
@@ -84,7 +84,7 @@ def _intervals(scenes: Iterable[Sequence[Row]], keypoints: int) -> Figures:
         return [group for group in groups if group]
 
     ratios = known(lambda row: row.inlier_ratios.get(keypoints))
-    tests = {
+    tests: dict[str, Groups] = {
         "registration_recall": known(lambda row: row.score.registered if row.counted else None),
         "pose_recall": known(lambda row: row.score.pose_close),
         "feature_match_recall": [[r > metrics.INLIER_RATIO for r in own] for own in ratios],

@@ -32,6 +32,24 @@ def _toy(kind, seed, count=128):
     return Cloud(directions * radii, fields | {"label": (directions[:, 1] > 0).astype(np.uint8)})
 
 
+def _box(rng, low, high, count):
+    points = rng.random((count, 3))
+    points[np.arange(count), rng.integers(3, size=count)] = rng.integers(2, size=count)
+    return np.array(low) + points * (np.array(high) - low)
+
+
+@pytest.fixture(scope="session")
+def chair():
+    """With z up."""
+    rng = np.random.default_rng(0)
+    legs = [_box(rng, (x, y, 0), (x + 4, y + 4, 45), 600) for x in (0, 41) for y in (0, 41)]
+    seat, back = (
+        _box(rng, (0, 0, 45), (45, 45, 49), 4000),
+        _box(rng, (0, 41, 49), (45, 45, 95), 4000),
+    )
+    return np.vstack([*legs, seat, back])
+
+
 @pytest.fixture(scope="session")
 def toy():
     return _toy

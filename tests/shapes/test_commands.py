@@ -16,21 +16,6 @@ SHIPPED_RECIPE = "classifier-point-tnt-finish"
 Z_UP = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]])
 
 
-def box(rng, low, high, count):
-    points = rng.random((count, 3))
-    points[np.arange(count), rng.integers(3, size=count)] = rng.integers(2, size=count)
-    return np.array(low) + points * (np.array(high) - low)
-
-
-@pytest.fixture(scope="module")
-def chair():
-    """With z up."""
-    rng = np.random.default_rng(0)
-    legs = [box(rng, (x, y, 0), (x + 4, y + 4, 45), 600) for x in (0, 41) for y in (0, 41)]
-    seat, back = box(rng, (0, 0, 45), (45, 45, 49), 4000), box(rng, (0, 41, 49), (45, 45, 95), 4000)
-    return np.vstack([*legs, seat, back])
-
-
 @pytest.fixture
 def survey(toy, tmp_path):
     """A large toy in millimetres at map coordinates, with z up and a row without coordinates."""
@@ -125,7 +110,8 @@ def test_mistakes_get_one_line_and_inputs_survive(trained, survey, run, tmp_path
         (*segment, tmp_path / "one.ply", path, "--category", "tal"): "did you mean 'tall'",
         (*segment, tmp_path / "one.ply", tmp_path / "few.ply"): "3 usable points",
         (*segment, tmp_path / "one.ply", tmp_path / "dot.ply"): "equal",
-        ("normals", path, "--weights", "default"): "run regpipe train-normals",
+        ("segment", path, "--weights", "default"): "run regpipe train-segmenter",
+        ("normals", tmp_path / "dot.ply", "-o", tmp_path / "one.ply"): "equal",
         ("classify", tmp_path / "none.ply"): "no such file",
         ("classify", path, "--weights", weights_file(None)): "from train-descriptor",
     }.items():

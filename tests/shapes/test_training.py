@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -62,6 +63,7 @@ def test_evaluate_names_its_figures_and_writes_the_confusion(trained, toy_data, 
     )
     headline, best = outcome.stdout.splitlines()
     assert headline.startswith("Last epoch, on 6 test shapes: overall accuracy 100.00%")
+    assert re.search(r"; [\d,]+ parameters, 0\.\d MFLOPs a shape$", headline)
     assert best.startswith("Best test epoch")
     with (tmp_path / "confusion.csv").open(encoding="utf-8-sig") as file:
         assert list(csv.reader(file))[1:] == [["'=flat", "3", "0"], ["tall", "0", "3"]]

@@ -1,6 +1,8 @@
 import csv
+import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from click.testing import CliRunner
 
 import regpipe
 from regpipe.commands import main
+from regpipe.commands.train import TUNING_RATE
 from regpipe.config import load_config
 from regpipe.datasets.patch_pairs import PatchPairs, SamplingConfig
 from regpipe.datasets.scenes import Pair, Scene
@@ -16,8 +19,8 @@ from regpipe.datasets.simulated import simulated_scene
 from regpipe.geometry.patches import PatchConfig
 from regpipe.geometry.transforms import rigid
 from regpipe.io import write_points
-from regpipe.models.weights import load_weights
-from regpipe.training import descriptor
+from regpipe.models.weights import load_weights, save_weights
+from regpipe.training import calibration, descriptor
 
 SMALL = {
     "model": {"backbone": {"blocks": 1, "anchor_width": 32, "heads": 2, "feature_width": 32}},
@@ -60,7 +63,7 @@ def test_a_short_training_learns_and_registers(trained, sample):
     np.testing.assert_allclose(result.transform, sample.truth, atol=0.02)
 
 
-def test_a_stopped_run_resumes_to_the_same_weights(trained, tmp_path, monkeypatch):
+def test_a_stopped_run_resumes_to_the_same_weights(trained, tmp_path, monkeypatch, no_export):
     batch = PatchPairs.__getitem__
 
     def dying(self, index):
@@ -72,6 +75,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(trained, tmp_path, monkeypatc
         patch.setattr(PatchPairs, "__getitem__", dying)
         assert train(tmp_path / "run").exit_code != 0
     assert len(curves(tmp_path / "run")) == 1
+    assert load_weights(tmp_path / "run").training["last_epoch"]["epoch"] == 1
     assert "Resuming" in train(tmp_path / "run").stderr
     assert [row["epoch"] for row in curves(tmp_path / "run")] == [1, 2, 3]
     resumed, unbroken = load_weights(tmp_path / "run"), load_weights(trained)
@@ -86,7 +90,23 @@ def test_other_settings_do_not_overwrite_a_run(trained):
     assert (trained / "descriptor.safetensors").read_bytes() == before
 
 
-def test_fine_tuning_on_a_folder_holds_a_room_out(tmp_path):
+def test_more_epochs_extend_a_run_which_ends_calibrated(trained, tmp_path, monkeypatch, no_export):
+    def calibrate(file, data, rounds, *_, **options):
+        save_weights(file, replace(load_weights(file), calibration={"join": rounds}))
+
+    monkeypatch.setattr(calibration, "calibrate", calibrate)
+    monkeypatch.setattr(calibration, "_TRIAL_STEPS", 100)
+    folder = shutil.copytree(trained, tmp_path / "run")
+    assert "other settings" in train(folder, "--epochs", 2).stderr
+    assert "not calibrated" in train(folder, "--epochs", 4, "--calibration-rounds", 0).stderr
+    assert curves(folder)[:3] == curves(trained)
+    assert load_weights(folder).training["last_epoch"]["epoch"] == 4
+    assert train(folder, "--epochs", 4).exit_code == 0
+    assert train(folder, "--epochs", 4, "--calibration-rounds", 0).exit_code == 0
+    assert load_weights(folder).calibration == {"join": 15}
+
+
+def test_fine_tuning_on_a_folder_holds_a_room_out(tmp_path, no_export):
     for seed in (0, 1, 3):
         scene, room = simulated_scene(seed), tmp_path / "rooms" / f"room{seed}"
         room.mkdir(parents=True)
@@ -96,8 +116,12 @@ def test_fine_tuning_on_a_folder_holds_a_room_out(tmp_path):
         log.parent.mkdir()
         np.savetxt(log, scene.pairs[0].transform, header="0 1 2", comments="")
     options = "--data", tmp_path / "rooms", "--weights", "default", "--steps-per-epoch", 1
-    assert train(tmp_path / "run", *options, "--epochs", 1).exit_code == 0
+    outcome = train(tmp_path / "run", *options, "--epochs", 1)
+    assert outcome.exit_code == 0, outcome.output
+    assert "starting weights: val_matched" in outcome.stderr
+    assert "Fine-tuning " in outcome.stderr
     tuned = load_weights(tmp_path / "run")
+    assert tuned.training["recipe"]["fit"]["learning_rate"] == TUNING_RATE
     assert tuned.config == load_weights().config
     assert (tuned.training["scenes"], tuned.training["held_out"]) == (["room0", "room3"], ["room1"])
     assert tuned.training["last_epoch"]["val_matched"] > 0.3

@@ -2,6 +2,7 @@ import pytest
 
 from regpipe import OutputError
 from regpipe.config import load_config
+from regpipe.models import weights
 from regpipe.training.descriptor import DescriptorRecipe
 from regpipe.training.folder import claim_folder
 
@@ -18,3 +19,12 @@ def test_a_users_config_is_not_overwritten(tmp_path, text):
     with pytest.raises(OutputError, match="overwritten"):
         claim_folder(tmp_path, DescriptorRecipe())
     assert (tmp_path / "config.yaml").read_text() == text
+
+
+def test_simulated_names_the_shipped_weights_unless_a_run_has_that_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(weights, "SIMULATED_WEIGHTS", weights.DEFAULT_WEIGHTS)
+    (tmp_path / "simulated").mkdir()
+    assert weights.weights_file("simulated") == weights.DEFAULT_WEIGHTS
+    (tmp_path / "simulated/descriptor.safetensors").touch()
+    assert weights.weights_file("simulated").parent.name == "simulated"

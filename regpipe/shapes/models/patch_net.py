@@ -57,8 +57,8 @@ class PatchNetwork(nn.Module):
         self.rounds = nn.ModuleList(Round(width) for _ in range(config.patch.rounds))
         # A plane is biased where the surface curves.
         self.correct = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 3))
-        nn.init.zeros_(self.correct[-1].weight)
-        nn.init.zeros_(self.correct[-1].bias)
+        for parameter in self.correct[-1].parameters():
+            nn.init.zeros_(parameter)
 
     def forward(self, patches: Tensor) -> Tensor:
         """From `PatchCutter`'s patches to (B, 3) unit normals in their frames."""
