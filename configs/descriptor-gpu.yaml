@@ -1,4 +1,4 @@
-# The longest recipe: large batches on one GPU, which 14 processes feed. From scratch, or with
+# The longest recipe: large batches on one GPU, which 13 processes feed. From scratch, or with
 # --weights from earlier ones.
 #   regpipe train-descriptor --config descriptor-gpu --data indoor/train --device cuda --threads 1
 seed: 2
@@ -9,4 +9,4 @@ fit:
   learning_rate: 4.0e-3
   compile: true
   precision: bf16-mixed
-  workers: 14
+  workers: 13

@@ -9,7 +9,6 @@ from regpipe.datasets.simulator.parts import block, rod
 from regpipe.datasets.simulator.surfels import carved
 from regpipe.geometry.transforms import invert, random_pose, rigid, rms_distance, transform_points
 
-SEEDS = {"object-on-floor": 1}  # Seed 0 gets the right pose, but only as the first of two.
 REASONS = {"scale-error": "differ in scale", "mirrored": "mirror image", "slide": "slide"}
 
 
@@ -19,7 +18,7 @@ def gaps(case, transform):
 
 @pytest.mark.parametrize("kind", [kind for kind in CASE_KINDS if kind != "repeat-with-landmark"])
 def test_each_kind(kind):
-    case = simulate_case(kind, SEEDS.get(kind, 0))
+    case = simulate_case(kind, 0)
     result = regpipe.register(case.source, case.target)
     if case.expect == "unaligned":
         assert result.verdict != "aligned"

@@ -24,7 +24,8 @@ SOFT = 0.01  # stiffness below which a pose's rivals may be places along a slide
 _AS_STIFF = 0.4  # of the best pose's stiffness
 _AS_CLEAN = 1.25, 0.02  # times the best pose's conflict, and besides
 _BEHIND = 4.0  # log odds
-_TRUSTED_ALONE = 1.0  # log odds
+_TRUSTED_ALONE = 2.2  # log odds
+_SATURATED = 6.0  # log odds beyond which more of them tell one fit from another no better
 _ON_THE_MESH = 0.1  # voxels, as an RMS: no accident lays all of a scan so near
 _VERIFIED = 0.8  # voxels within which a refined pose is the one that was verified
 _MOST_RIVALS = 23  # as a cube has
@@ -91,6 +92,8 @@ def _is_twin(referee: Referee, best: Hypothesis, other: Hypothesis, seen: Candid
     # Where two scans' cut ends coincide, they feign a little stiffness.
     is_as_stiff = seen.stiffness >= _AS_STIFF * (best.candidate.stiffness - SOFT)
     is_as_clean = seen.conflict < _AS_CLEAN[0] * best.candidate.conflict + _AS_CLEAN[1]
+    if is_as_stiff and seen.log_odds > _SATURATED:
+        return True
     is_far_behind = seen.log_odds < best.candidate.log_odds - _BEHIND
     readings = referee.read(best), referee.read(other)
     is_alike = is_as_stiff and is_as_clean and _is_likely(seen, best.candidate)
