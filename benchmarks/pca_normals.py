@@ -3,6 +3,7 @@
 python benchmarks/pca_normals.py data/modelnet40_normal_resampled runs/normals
 """
 
+from functools import partial
 from pathlib import Path
 
 import click
@@ -14,6 +15,7 @@ from regpipe.report.tables import markdown_table
 from regpipe.shapes.data.batches import AugmentationConfig, augment, evaluation_batches
 from regpipe.shapes.data.layouts import load_shapes
 from regpipe.shapes.data.request import Request
+from regpipe.shapes.evaluation import shape_outputs
 from regpipe.shapes.metrics import normal_errors
 from regpipe.shapes.runtime import Predict, predictor
 
@@ -39,7 +41,9 @@ def main(data: Path, weights: tuple[str, ...]) -> None:
     turning = AugmentationConfig(stretch=1, rotation="any", shift=0)
     batches = stored, augment(stored, turning, np.random.default_rng(0))
     methods = {f"PCA, k = {count}": pca(count) for count in _NEIGHBOURS}
-    methods |= {path: predictor(load_shape_weights(path, "normals")) for path in weights}
+    for path in weights:
+        loaded = load_shape_weights(path, "normals")
+        methods[path] = partial(shape_outputs, loaded.config, predictor(loaded))
     table = []
     for name, predict in methods.items():
         errors = [normal_errors(predict(batch.points), batch.targets) for batch in batches]

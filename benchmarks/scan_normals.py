@@ -34,12 +34,18 @@ def rms_angle(found: np.ndarray, true: np.ndarray) -> float:
     return float(np.degrees(np.sqrt(np.mean(np.arccos(cosines) ** 2))))
 
 
+def cells(angles: np.ndarray) -> list[str]:
+    own, pca = angles[0], angles[1:]
+    best = f"{pca.min():.1f} (k = {_NEIGHBOURS[pca.argmin()]})"
+    return [f"{own:.1f}", best, f"{1 - own / pca.min():.0%}"]
+
+
 @click.command(help=__doc__)
 @click.argument("weights", required=False)
-@click.option("--scans", default=12, help="Of each kind and noise.")
+@click.option("--scans", default=6, help="Of each kind and noise.")
 def main(weights: str | None, scans: int) -> None:
     loaded = load_shape_weights(weights, "normals")
-    predict, table = predictor(loaded), []
+    predict, table, means = predictor(loaded), [], []
     for kind in _KINDS:
         for noise in _NOISES:
             angles = []
@@ -48,9 +54,9 @@ def main(weights: str | None, scans: int) -> None:
                 at = scan.points[scan.probes]
                 ours = patch_normals(scan.points, loaded.config.patch, predict, at)
                 angles.append([rms_angle(n, scan.normals) for n in (ours, *pca_normals(scan))])
-            own, *pca = np.mean(angles, axis=0)
-            best = f"{min(pca):.1f} (k = {_NEIGHBOURS[np.argmin(pca)]})"
-            table.append([kind, f"{noise:g}", f"{own:.1f}", best, f"{1 - own / min(pca):.0%}"])
+            means.append(np.mean(angles, axis=0))
+            table.append([kind, f"{noise:g}", *cells(means[-1])])
+    table.append(["All, at one k", "", *cells(np.mean(means, axis=0))])
     click.echo(markdown_table(["Kind", "Noise", "Network", "Best PCA", "Lower by"], table))
 
 

@@ -22,7 +22,7 @@ _STRANGERS = 100
 @click.command(help=__doc__)
 @click.argument("data", type=click.Path(path_type=Path))
 @click.argument("weights", required=False)
-@click.option("--every", default=5, help="Take every Nth shape.")
+@click.option("--every", default=10, help="Take every Nth shape.")
 def main(data: Path, weights: str | None, every: int) -> None:
     classifier, rng = Classifier(weights), np.random.default_rng(0)
     size = classifier.config.points

@@ -159,7 +159,7 @@ def normals(
 ) -> None:
     """Copy each FILE, with every point's normal in the fields `nx`, `ny` and `nz`.
 
-    Normals that a file already has give the new ones their signs.
+    Normals that a file already has give the new ones their signs, unless the weights are oriented.
 
     \b
     Example:
@@ -174,7 +174,7 @@ def normals(
 
     def add_normals(cloud: Any, name: str) -> dict:
         found = estimator(cloud.points, up, name)
-        if stored := take(cloud.fields, *NORMALS):
+        if (stored := take(cloud.fields, *NORMALS)) and not estimator.is_oriented:
             found[(found * np.column_stack([*stored.values()])).sum(1) < 0] *= -1
         cloud.fields.update(zip(NORMALS, found.T, strict=True))
         return {}

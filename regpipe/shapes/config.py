@@ -62,7 +62,7 @@ class MultiScaleConfig:
 
 @dataclass(frozen=True)
 class PatchNetConfig:
-    neighbours: int = 40  # at each level
+    neighbours: int = 32  # at each level
     thinning: tuple[int, ...] = (1, 4, 24)  # each level takes one in so many of the cloud's points
     width: int = 32
     rounds: int = 3  # of fitting a plane

@@ -42,7 +42,7 @@ def _cost(weights: Weights[ShapeConfig]) -> dict[str, int | None]:
     return {"parameters": sum(learned), "flops": count_flops(weights)}
 
 
-def _outputs(config: ShapeConfig, predict: Predict, shapes: np.ndarray) -> np.ndarray:
+def shape_outputs(config: ShapeConfig, predict: Predict, shapes: np.ndarray) -> np.ndarray:
     if config.architecture == "patch":
         return np.stack([patch_normals(points, config.patch, predict) for points in shapes])
     return predict(shapes)
@@ -65,7 +65,7 @@ def evaluate_shapes(
     shapes = load_shapes(folder, request).numbered_as(config.classes, config.parts)
     scored, guesses = [], list[Any]()
     for batch in evaluation_batches(shapes, config.points, 32):
-        outputs = _outputs(config, predict, batch.points)
+        outputs = shape_outputs(config, predict, batch.points)
         scored.append(shape_scores(config, outputs, batch))
         if config.task == "classifier":
             guesses.extend(outputs.argmax(1))

@@ -18,6 +18,7 @@ from regpipe.shapes.floor import without_floor
 from regpipe.shapes.normals import patch_normals
 from regpipe.shapes.runtime import LEAST_PROBABILITY, VOTES, predictor, vote
 
+_LIKELY = 0.5  # without a calibrated limit, a class must be likelier than all others together
 _PASSES = 32  # samples at a time
 
 
@@ -81,10 +82,10 @@ class Classifier(_ShapeModel):
         return {self.config.classes[label]: float(shares[label]) for label in np.argsort(-shares)}
 
     def name(self, source: Any, up: Up = "y") -> Naming:
-        """The likeliest class, unless it is less likely than the weights' calibrated limit."""
+        """The likeliest class, unless it is less likely than the weights' limit."""
         shares = self(source, up)
         label, share = next(iter(shares.items()))
-        is_known = share >= self.weights.calibration.get(LEAST_PROBABILITY, 0)
+        is_known = share >= self.weights.calibration.get(LEAST_PROBABILITY, _LIKELY)
         return Naming(label if is_known else None, shares)
 
 
@@ -113,6 +114,11 @@ class NormalEstimator(_ShapeModel):
     """The shipped patch network, or weights from train-normals."""
 
     task = "normals"
+
+    @property
+    def is_oriented(self) -> bool:
+        """Whether it was trained to give its normals a sign."""
+        return bool(self.weights.training["recipe"]["oriented"])
 
     def __call__(self, points: Any, up: Up = "y", name: str = "cloud") -> np.ndarray:
         """(N, 3) float32 unit normals of (N, 3) points; NaN for rows without coordinates."""

@@ -8,11 +8,12 @@ import torch
 from regpipe import ConfigError
 from regpipe.config import PRESETS, load_config, updated
 from regpipe.shapes.config import ShapeConfig
+from regpipe.shapes.models.export import build_network
 from regpipe.shapes.models.links import find_links
 from regpipe.shapes.models.multi_scale import OffsetAttention
 from regpipe.shapes.models.network import ShapeNetwork
 from regpipe.shapes.models.search import HostSearch
-from regpipe.shapes.training import ShapeRecipe
+from regpipe.shapes.recipe import ShapeRecipe
 
 PLAIN = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "plain_shapes.py"))
 TASKS = {"classifier": (3, 2), "segmenter": (3, 64, 5), "normals": (3, 64, 3)}
@@ -80,9 +81,9 @@ def test_the_recipes_load_and_the_papers_has_its_size():
         for path in PRESETS.glob(f"{task}-*.yaml"):
             config = load_config(ShapeRecipe(), path.stem).model
             assert path.stem.startswith(f"{config.task}-{config.architecture}")
-            model = ShapeNetwork(replace(config, classes=("",) * 40, parts=(50,)))
+            model = build_network(replace(config, classes=("",) * 40, parts=(50,)))
             sizes[path.stem] = sum(parameter.numel() for parameter in model.parameters())
-    assert len(sizes) == 14
+    assert len(sizes) == 17
     assert round(sizes["classifier-point-tnt-paper"] / 1e6, 1) == 3.9
 
 

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -40,6 +41,13 @@ def train(folder, *arguments):
 def curves(folder):
     with (folder / "curves.csv").open() as file:
         return [{key: float(value) for key, value in row.items()} for row in csv.DictReader(file)]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def simulate_each_scene_once():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("regpipe.datasets.patch_pairs.simulated_scene", cache(simulated_scene))
+        yield
 
 
 @pytest.fixture(scope="module")
