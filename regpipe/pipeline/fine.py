@@ -31,6 +31,7 @@ class Fine(NamedTuple):
     pose: np.ndarray
     covariance: np.ndarray  # (6, 6) of a motion before the pose: in the source's working frame
     changed: float
+    is_complete: bool = True  # whether more places could not help
 
 
 def _mesh_gaps(cloud: View, solid: View, pose: np.ndarray, count: int) -> Gaps:
@@ -94,7 +95,7 @@ def fit(source: View, target: View, pose: np.ndarray) -> Fine | None:
     """None where the scans hardly meet. A pose that this has just given is not fitted again."""
     points = source.surface.points[:8]
     for answer, known in source.fits:
-        if rms_distance(answer, pose, points) < _SAME:
+        if (known.is_complete or source.is_hurried) and rms_distance(answer, pose, points) < _SAME:
             return known
     if found := settle(source, target, pose, source.free):
         source.fits.append((found.pose, found))
@@ -130,6 +131,8 @@ def settle(source: View, target: View, pose: np.ndarray, free: np.ndarray) -> Fi
             pose, slack = _moved(before, stable.motion), 0.0
         elif is_correlated or len(every.gaps) < count / 2 or count >= _MOST:
             break
+        elif source.is_hurried:
+            return found._replace(is_complete=False)
         else:
             count *= _GROWTH
     return found

@@ -25,6 +25,7 @@ class View:
     prior: Prior | None = None  # of the source alone, as a pose
     weights: str | None = None  # the file of the network that gave the features
     contents: Contents | None = None  # all of the scan, in its own frame
+    is_hurried: bool = False  # whether a final refinement need only serve to compare poses
     fits: list = field(default_factory=list, repr=False)  # each final pose, and its `fine.Fine`
 
     @property

@@ -107,10 +107,13 @@ class Pair:
         arguments = *self.surfaces, pose, only_slides, self.prior.free
         return self.prior.admit(self.runner.timed("estimate", repeats, *arguments))
 
-    def refine(self, poses: list[np.ndarray], final: bool = False) -> list[np.ndarray]:
+    def refine(
+        self, poses: list[np.ndarray], final: bool = False, is_hurried: bool = False
+    ) -> list[np.ndarray]:
         """A pose that would be refined beyond the prior's distance stays as it is."""
-        refined = map(self.prior.held, self.runner.stage("refine", *self.views, poses, final))
-        both = zip(refined, poses, strict=True)
+        source = replace(self.views[0], is_hurried=is_hurried)
+        refined = self.runner.stage("refine", source, self.views[1], poses, final)
+        both = zip(map(self.prior.held, refined), poses, strict=True)
         return [new if self.prior.is_near(new) else old for new, old in both]
 
     def verify(self, poses: list[np.ndarray]) -> list[Candidate]:

@@ -177,9 +177,9 @@ def finish(pool: Pool, standing: Standing) -> Standing:
     # Where geometry cannot choose, the pose that the scans came in is likeliest.
     best = next((each for each in field if pool.is_at_prior(each)), standing.best)
     transforms = {each: referee.pair.transform(referee.pose(each)) for each in field}
-    if referee.pair.scans != pool.first.scans:  # What was cut away holds the pose too.
-        (pose,) = pool.first.refine([pool.first.pose(transforms[best])], final=True)
-        transforms[best] = pool.first.transform(pose)
+    # What was cut away holds the pose too.
+    whole = referee.pair if referee.pair.scans == pool.first.scans else pool.first
+    transforms[best] = whole.transform(*whole.refine([whole.pose(transforms[best])], final=True))
     final, shared = best.at(transforms[best]), best.shared
     if rms_distance(final.transform, best.transform, shared) > _VERIFIED * best.pair.voxel:
         final = Hypothesis(best.pair, best.pair.verify([final.candidate.pose])[0])

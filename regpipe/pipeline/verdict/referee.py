@@ -1,4 +1,4 @@
-"""Poses refined in full, and compared in duels."""
+"""Poses refined on real points, and compared in duels."""
 
 from functools import cache, cached_property
 
@@ -11,7 +11,7 @@ from regpipe.pipeline.verdict.duel import Arena, Reading, refutes
 
 
 class Referee:
-    """Refines poses in full and reads them, each only once."""
+    """Refines poses and reads them, each only once."""
 
     def __init__(self, pair: Pair) -> None:
         self.pair = pair
@@ -22,7 +22,7 @@ class Referee:
         return Arena(*self.pair.views)
 
     def _pose(self, hypothesis: Hypothesis) -> np.ndarray:
-        return self.pair.refine([hypothesis.pose_in(self.pair)], final=True)[0]
+        return self.pair.refine([hypothesis.pose_in(self.pair)], final=True, is_hurried=True)[0]
 
     def _read(self, hypothesis: Hypothesis) -> Reading:
         return self.pair.runner.timed("verify", self.arena.read, self.pose(hypothesis))
