@@ -1,5 +1,6 @@
 """The small motion that closes measured gaps, and how well they determine it."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -38,10 +39,14 @@ def _patches(points: np.ndarray, seeds: np.ndarray) -> np.ndarray:
     return np.argmin(dot(seeds, seeds) - 2 * points @ seeds.T, axis=1)
 
 
-def _patch_sums(points: np.ndarray, values: np.ndarray) -> np.ndarray:
+def _patch_sums(points: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """(B, L, R): each patch's sum of the products of (N, L) and (N, R) rows."""
     seeds = points[:: len(points) // _BLOCKS + 1]
     patches = _patches(points, seeds)
-    return np.stack([np.bincount(patches, column, len(seeds)) for column in values.T], axis=1)
+    order = np.argsort(patches.astype(np.uint8), kind="stable")
+    ends = np.cumsum(np.bincount(patches))
+    left, right = left[order].T, right[order]
+    return np.array([left[:, a:b] @ right[a:b] for a, b in pairwise([0, *ends])])
 
 
 def _jacobians(measured: Gaps, free: np.ndarray) -> np.ndarray:
@@ -66,13 +71,17 @@ def adjust(measured: Gaps, slack: float, steps: int, free: np.ndarray) -> Adjust
         kept = 1 / (1 + gaps**2 / (_OUTLIER**2 * variances)) ** 2
         weighted = rows * (kept / variances)[:, None]
         system = weighted.T @ rows
-        inverse = np.linalg.inv(system + np.sum(kept / variances) * damping + is_known)
+        damped = system + np.sum(kept / variances) * damping + is_known
+        inverse = np.linalg.inv(damped)
         if step < steps:
             motion, slack = motion + inverse @ (gaps @ weighted), slack / 2
     # Neighbouring gaps err together, which the scatter of whole patches shows.
-    pulls = _patch_sums(measured.points, weighted * gaps[:, None]) @ inverse
+    sums = _patch_sums(measured.points, weighted, np.c_[rows, gaps])
+    pulls = sums[..., -1] @ inverse
     correlation = float(np.einsum("bi,ij,bj->", pulls, system, pulls) / free.sum())
-    return Adjustment(motion, pulls.T @ pulls + inverse, float(np.mean(kept < 0.25)), correlation)
+    # A patch that holds the pose almost alone leaves no gap, so each is left out in turn.
+    steps = np.linalg.solve(damped - sums[..., :-1], sums[..., -1:])[..., 0]
+    return Adjustment(motion, steps.T @ steps + inverse, float(np.mean(kept < 0.25)), correlation)
 
 
 class Stable(NamedTuple):

@@ -20,6 +20,7 @@ from regpipe.pipeline.view import View
 _SAMPLE = 5000  # cells of each scan
 _REACH = 4.0  # further from a surface, a point may be on something that its scan never saw
 _MARGIN = 1.0  # by which a point must be nearer to a surface than to that surface's rim
+_BESIDE = 3.0  # times a point's height above a surface
 _NO_PLANE = 0.14  # roughness at which a rim cannot be told, as on both faces of a thin wall
 _SCENE = 1.5  # the ratio of areas from which a scan shows more than the thing that a model is of
 _BEHIND = 0.5  # a seen surface, from where on a model's far side is hidden
@@ -72,11 +73,13 @@ class _Side:
 
     def _is_covered(self, points: np.ndarray, gaps: np.ndarray, met: Contact) -> np.ndarray:
         """Whether the other scan would have seen a surface there."""
-        covered = met.near.copy()
+        # A surface that a point lies beside, and not above, ends there: as at a LiDAR's last ring.
+        is_beside = (met.aside > _MARGIN + _BESIDE * met.height) & (not self._other.is_whole)
+        covered = met.near & ~is_beside
         if len(self._rim.points):  # What is about as near to a rim may go on from there.
             rims = nearest(self._rim, points[met.near], _REACH + _MARGIN)
             to_rim = np.linalg.norm(points[met.near] - self._rim.points[rims], axis=1)
-            covered[met.near] = (rims < 0) | (to_rim > 1.15 * gaps[met.near] + _MARGIN)
+            covered[met.near] &= (rims < 0) | (to_rim > 1.15 * gaps[met.near] + _MARGIN)
         if self._has_far_side:
             there = self._other.surface.points[met.partners]
             front = np.sign(dot(self._other.depths.viewpoint - there, met.normals))

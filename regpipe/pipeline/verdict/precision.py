@@ -16,9 +16,11 @@ from regpipe.pipeline.view import View
 
 _SAMPLE = 1000  # real points
 _RADIUS = 0.5  # voxels, of a local plane at first
+_TYPICAL = 0.66  # quantile of the thickness: ground that is seen at a glancing angle is thinner
 _EDGE = 2.0  # typical thicknesses: a local plane that is thicker spans an edge
 _THINNEST = 0.002  # voxels
-_STRAY = 7.0  # median distances beyond which a point is on something else
+_STRAY = 4.0  # standard deviations beyond which a point is on something else
+_MEDIAN_DEVIATIONS = 0.674
 
 
 class Precision(NamedTuple):
@@ -39,16 +41,18 @@ def _rmse(source: View, target: View, pose: np.ndarray) -> float:
     points = points[nearest(target.surface.grid, points, 1.0) >= 0]
     if target.is_mesh:
         distances = np.linalg.norm(target.to_mesh(points)[0], axis=1)
+        thickness = np.zeros(len(points))
     else:
         found = plane_distances(
             target.cloud.weighted, DETAIL_SCALE * points, DETAIL_SCALE * _RADIUS
         )
         distances, thickness = np.array(found)[:, ~np.isnan(found[0])] / DETAIL_SCALE
-        if len(distances):
-            distances = distances[thickness < _EDGE * np.median(thickness) + _THINNEST]
     if not len(distances):
         return np.nan
-    return float(np.sqrt(np.mean(distances[distances <= _STRAY * np.median(distances)] ** 2)))
+    is_flat = thickness < _EDGE * np.quantile(thickness, _TYPICAL) + _THINNEST
+    distances, thickness = distances[is_flat], thickness[is_flat]
+    deviations = np.hypot(np.median(distances) / _MEDIAN_DEVIATIONS, thickness)
+    return float(np.sqrt(np.mean(distances[distances <= _STRAY * deviations] ** 2)))
 
 
 def precision(pair: Pair, pose: np.ndarray) -> Precision:
