@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from regpipe.comparison.api import compare
     from regpipe.comparison.result import Comparison
     from regpipe.io import read_points
+    from regpipe.maps.api import index
     from regpipe.pipeline.graph import Pipeline
     from regpipe.pipeline.result import Result, Verdict
     from regpipe.report.deviations import write_comparison_report
@@ -30,6 +31,7 @@ __all__ = [
     "Verdict",
     "align",
     "compare",
+    "index",
     "read_points",
     "register",
     "write_comparison_report",
@@ -45,6 +47,7 @@ _HOMES = {
     "Verdict": "regpipe.pipeline.result",
     "align": "regpipe.alignment.api",
     "compare": "regpipe.comparison.api",
+    "index": "regpipe.maps.api",
     "read_points": "regpipe.io",
     "register": "regpipe.api",
     "write_comparison_report": "regpipe.report.deviations",

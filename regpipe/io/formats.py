@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regpipe.errors import InputError, OutputError, RegpipeError
+from regpipe.io.archive import Archive, is_map
 from regpipe.io.atomic import PathLike, atomic_path, check_destination
 from regpipe.io.cloud import Cloud, Crs, finite_rows
 from regpipe.io.columns import Table
@@ -53,6 +54,8 @@ FORMATS = {
 
 def format_of(path: PathLike, error: type[RegpipeError]) -> Format:
     suffix = Path(path).suffix.lower()
+    if is_map(path):
+        raise error(f"{path}: a saved map is written by `index`, and is only a target of `register`")
     if suffix not in FORMATS:
         cause = f"the extension {suffix} is unknown" if suffix else "has no extension"
         raise error(f"{path}: {cause}; use one of {' '.join(FORMATS)}")
@@ -170,8 +173,16 @@ def read_points(path: PathLike) -> np.ndarray:
     return finite_rows(read_cloud(path, fields=False).points)
 
 
+def open_archive(path: PathLike) -> Archive:
+    with naming(path):
+        check_file(Path(path))
+    return Archive(path)
+
+
 def read_crs(path: PathLike) -> Crs | None:
     """A file's reference system, without reading its points."""
+    if is_map(path):
+        return Crs(wkt) if (wkt := open_archive(path).about["wkt"]) else None
     module = _reader(path)
     with _reading(path, module):
         return module.read_crs(Path(path)) if hasattr(module, "read_crs") else None

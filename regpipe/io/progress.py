@@ -1,7 +1,7 @@
 """Tells a front end how far a pass over a large file has come."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from regpipe.io.stream import Chunk
 
@@ -20,6 +20,11 @@ def watching(watcher: Watcher) -> Iterator[None]:
         yield
     finally:
         _watchers.remove(watcher)
+
+
+def counting(title: str, count: int) -> AbstractContextManager[Callable[[int], None]]:
+    """For work on so many points that is no pass over a file."""
+    return _watchers[-1](title, count) if _watchers else nullcontext(lambda done: None)
 
 
 def watched(chunks: Iterable[Chunk], title: str, count: int) -> Iterator[Chunk]:

@@ -1,0 +1,186 @@
+"""A scan in a saved map: votes pick the likely places, and the pipeline judges them together."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from regpipe.errors import ConfigError
+from regpipe.geometry.motion_model import constrained, is_upright
+from regpipe.geometry.transforms import transform_points
+from regpipe.geometry.viewpoints import find_viewpoints
+from regpipe.geometry.voxels import scattered
+from regpipe.io.stretch import mean_scale
+from regpipe.maps.places import Place, places
+from regpipe.maps.saved import Layer, SavedMap
+from regpipe.maps.tiles import TILE, keys_near
+from regpipe.pipeline.conversion import convert
+from regpipe.pipeline.graph import Pipeline
+from regpipe.pipeline.prior import Prior, Within
+from regpipe.pipeline.result import Result, Verdict
+from regpipe.pipeline.scan import Scan, on_ladder
+from regpipe.pipeline.search.level import FEWEST_CELLS, level_of, restore
+from regpipe.pipeline.search.runner import Runner
+from regpipe.pipeline.view import vote_on_viewpoint
+
+# Votes that a place needs to be judged, for each round of keypoints: chance gives about half.
+_ENOUGH = 10, 14, 20, 30
+_RIVAL = 0.35  # of the best place's votes
+_MOST_PLACES = 5
+_SCALES = 2 ** (np.arange(-2, 3) / 5)  # They span the factor of 2 between two layers.
+_MARGIN = 3.0  # voxels of the map around a placed scan
+_FOOTPRINT = 4000  # points that show which tiles a scan covers
+_SAME_SIZE = 0.01
+_ANYWHERE = 1e12  # voxels
+_NOWHERE = (
+    "No place in the map{} matches the scan. Check that the map covers it and has its unit. A scan"
+    " that was thinned, or is much smaller or larger than its voxel sizes suit, may not be found."
+)
+
+
+class Search:
+    """`source` is in the map's unit, and `init` is between the two."""
+
+    def __init__(
+        self, pipeline: Pipeline, saved: SavedMap, source: Scan, init: np.ndarray | None
+    ) -> None:
+        self.config = config = pipeline.config
+        self.saved, self.source, self.init = saved, source, init
+        self.has_free_scale = config.motion == "similarity"
+        # Descriptors have placed the scan, so ICP from many starts has nothing to add.
+        self._settings = replace(config, search=replace(config.search, starts=0))
+        self._stages = pipeline.stages._asdict()
+        self.pipeline = Pipeline(self._settings, **self._stages)
+
+    def _sizes(self) -> list[tuple[Layer, float]]:
+        """The layers to search, each with a voxel size for the scan."""
+        asked, own = self.config.voxel_size, max(self.source.sizes)
+        layers = [self.saved.layer_for(asked)] if asked else self.saved.layers
+        if asked and abs(layers[0].frame.voxel / asked - 1) > _SAME_SIZE:
+            sizes = ", ".join(f"{layer.frame.voxel:.3g}" for layer in self.saved.layers)
+            raise ConfigError(f"{self.saved.path}: has the voxel sizes {sizes}, and not {asked:g}")
+        if self.has_free_scale and self.init is None:
+            return [(layer, on_ladder(own) * step) for step in _SCALES for layer in layers]
+        scale = mean_scale(self.init) if self.has_free_scale and self.init is not None else 1.0
+        layer = self.saved.layer_for(asked or own * scale)
+        return [(layer, layer.frame.voxel / scale)]
+
+    def _prior(self) -> Prior:
+        motion, distance, centre = self.config.motion, self.config.within, self.source.centre
+        matrix = np.eye(4) if self.init is None else self.init
+        if is_upright(motion):
+            matrix = constrained(motion, matrix, self.source.middle)
+        within = Within(centre, transform_points(matrix, centre), distance) if distance else None
+        return Prior(matrix, 0.0, motion, within)
+
+    def _likely_places(self, runner: Runner) -> Iterator[list[Place]]:
+        """With more keypoints each time: the best place, if it is beyond chance, and its rivals."""
+        sizes = [
+            (layer, voxel)
+            for layer, voxel in self._sizes()
+            if level_of(runner, self.source, voxel).cells >= FEWEST_CELLS
+        ]
+        for number, enough in enumerate(_ENOUGH[: len(self.config.rounds)]):
+            found = []
+            for layer, voxel in sizes:
+                level = self.pipeline.level(runner, self.source, number + 1, voxel)
+                found += places(runner, layer, level, level.view(number).features, self._prior())
+            found.sort(key=lambda place: -place.votes)
+            if found and found[0].votes >= enough:
+                best = found[0]
+                rivals = [p for p in found if p.layer is best.layer and p.level is best.level]
+                yield [p for p in rivals if p.votes >= _RIVAL * best.votes][:_MOST_PLACES]
+
+    def _piece(
+        self, runner: Runner, layer: Layer, transforms: list[np.ndarray], margin: float
+    ) -> Scan | None:
+        """The map under the scan at each of these poses, as a scan that is described already."""
+        points = self.source.points[scattered(len(self.source.points), _FOOTPRINT)]
+        footprint = np.concatenate([transform_points(each, points) for each in transforms])
+        keys, voxel = keys_near(layer.frame.to_working(footprint), margin), layer.frame.voxel
+        features = layer.features(layer.rows_in(keys))
+        if not len(features.keypoints):
+            return None
+        middle = transform_points(transforms[0], self.source.middle)
+        piece = Scan(runner.timed("downsample", layer.tiles.points, keys), middle, voxel, voxel)
+        level = level_of(runner, piece, voxel)
+        keypoints = level.frame.to_working(layer.frame.to_scan(features.keypoints))
+        features = features._replace(keypoints=keypoints.astype(np.float32))
+        viewpoints = runner.timed("patches", find_viewpoints, level.cloud.surface)
+        rounds = [features] + [features.rows(slice(0))] * (len(self.config.rounds) - 1)
+        restore(runner, piece, voxel, rounds, vote_on_viewpoint(viewpoints, features))
+        return piece
+
+    def _judged(
+        self, runner: Runner, layer: Layer, transforms: list[np.ndarray], margin: float
+    ) -> Result | None:
+        settings, init = replace(self._settings, voxel_size=layer.frame.voxel), self.init
+        if self.has_free_scale and (init is None or settings.within):
+            # The votes kept the distance. A rough pose with one is the middle of a search.
+            settings, init = replace(settings, within=_ANYWHERE * layer.frame.voxel), transforms[0]
+        pipeline = Pipeline(settings, **self._stages)
+        with pipeline.runner() as own:
+            own.seconds = runner.seconds
+            piece = self._piece(own, layer, transforms, margin)
+        if piece is None:
+            return None
+        result = pipeline.register(self.source, piece, init)
+        for stage, seconds in result.stage_seconds.items():
+            runner.seconds[stage] += seconds
+        return result
+
+    def run(self, runner: Runner) -> Result:
+        layer, result = self._sizes()[0][0], None
+        if self.init is not None and not self.config.within:
+            result = self._judged(runner, layer, [self.init], TILE / 2)
+        else:
+            for likely in self._likely_places(runner):
+                transforms = [place.transform for place in likely]
+                result = self._judged(runner, likely[0].layer, transforms, _MARGIN)
+                if result and result.verdict is not Verdict.FAILED:
+                    break
+        return replace(result or self._nowhere(layer), stage_seconds=runner.seconds)
+
+    def _nowhere(self, layer: Layer) -> Result:
+        where = f" within {self.config.within:g}" if self.config.within else ""
+        return Result(
+            transform=self._prior().matrix.copy(),
+            verdict=Verdict.FAILED,
+            reason=_NOWHERE.format(where or " at the rough pose" * (self.init is not None)),
+            confidence=0.0,
+            overlap=0.0,
+            rmse=np.nan,
+            inliers=0,
+            matches=np.empty((0, 2, 3)),
+            information=np.zeros((6, 6)),
+            voxel_size=layer.frame.voxel,
+            keypoints=0,
+            seconds=0.0,
+            stage_seconds={},
+        )
+
+
+def _without_units(scan: Scan) -> Scan:
+    """So that the pipeline does not convert it again."""
+    if not (scan.contents and scan.contents.unit):
+        return scan
+    cloud = replace(scan.contents.cloud, crs=None, format="")
+    return replace(scan, contents=replace(scan.contents, cloud=cloud))
+
+
+def locate(pipeline: Pipeline, source: Scan, saved: SavedMap, init: np.ndarray | None) -> Result:
+    started, config = time.perf_counter(), pipeline.config
+    scans = convert(source, saved.outline, config.downsample.cells, config.motion)
+    if init is not None:
+        init = scans.from_target @ init @ np.linalg.inv(scans.from_source)
+    search = Search(pipeline, saved, _without_units(scans.source), init)
+    with search.pipeline.runner() as runner:
+        saved.check(runner)
+        found = search.run(runner)
+    return replace(
+        scans.restored(found),
+        scale=found.scale * float(scans.from_source[0, 0]),
+        unit=saved.system.unit,
+        seconds=time.perf_counter() - started,
+    )
