@@ -1,17 +1,18 @@
 """One call for the common case."""
 
+import time
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from regpipe.config import ConfigSource, load_config, updated
-from regpipe.io.matrix import as_matrix
-from regpipe.io.selection import Use, select
+from regpipe.io.matrix import as_matrix, check_matrix
+from regpipe.io.selection import Picker, Use, picked_pair
 from regpipe.pipeline.config import PipelineConfig
 from regpipe.pipeline.graph import Pipeline
 from regpipe.pipeline.result import Result
-from regpipe.targets.lists import read_lists
+from regpipe.pipeline.scan import Scan
+from regpipe.targets.lists import is_list, read_lists
 
 
 def pipeline_config(
@@ -51,8 +52,9 @@ def register(
 ) -> Result:
     """Find the transform that maps `source` into `target`'s frame, and say if it is right.
 
-    A scan is a path, an (N, 3) array or tensor, or an Open3D cloud. `init` is a rough 4x4, or its
-    file, to refine in place of a search. `use` picks the points that drive the fit, as
+    A scan is a path, an (N, 3) array or tensor, or an Open3D cloud. The target may be a .map,
+    and both may be lists of surveyed targets. `init` is a rough 4x4, or its file, to refine in
+    place of a search. `use` picks the points that drive the fit, as
     "classification=2,6" or {"classification": [2, 6]}; a scan without the field is used whole.
     The other options are those of `regpipe register`, and a function passed under a stage's name
     replaces that stage.
@@ -69,18 +71,53 @@ def register(
         weights=weights,
         device=device,
     )
-    if init is not None:
-        init = as_matrix(init, "init")
-    if use:
-        (source, target), _ = select(source, target, use)
-    return register_with(Pipeline(settings, **stages), source, target, init)
+    return OneTarget(Pipeline(settings, **stages), target, init, use).register(source).result
 
 
-def register_with(pipeline: Pipeline, source: Any, target: Any, init: np.ndarray | None) -> Result:
-    """Two lists of targets are paired, and all else goes through the pipeline."""
-    if lists := read_lists(source, target):
-        from regpipe.targets.api import register_lists
+class Registered(NamedTuple):
+    result: Result
+    scans: list[Any]  # the source and the target as they were fitted
+    notes: list[str]
 
-        if result := register_lists(*lists, pipeline.config, init):
-            return result
-    return pipeline.register(source, target, init)
+
+class OneTarget:
+    """Registers any number of sources, and reads and describes their target once."""
+
+    def __init__(self, pipeline: Pipeline, target: Any, init: Any, use: Use | None) -> None:
+        self._pipeline, self._target, self._use = pipeline, target, use
+        self._init = None if init is None else as_matrix(init, "init")
+        self._picker = Picker(target, "target", use) if use else None
+        self._prepared: Scan | None = None
+
+    def _picked(self, source: Any) -> tuple[list[Any], list[str]]:
+        if self._use and self._picker:
+            return picked_pair(Picker(source, "source", self._use), self._picker)
+        return [source, self._target], []
+
+    def open(self) -> None:
+        """Read the target now, so that its faults are not taken for a source's."""
+        target = self._picker.picked if self._picker else self._target
+        if not is_list(target, "target"):
+            self._prepared = self._pipeline.prepare(target, "target")
+
+    def register(self, source: Any) -> Registered:
+        """Two lists of targets are paired, and all else goes through the pipeline."""
+        pipeline, (given, notes) = self._pipeline, self._picked(source)
+        if lists := read_lists(*given):
+            from regpipe.targets.api import register_lists
+
+            if result := register_lists(*lists, pipeline.config, self._init):
+                return Registered(result, given, notes)
+        started = time.perf_counter()
+        with pipeline.runner() as runner:
+            scans = runner.map(
+                lambda each: runner.timed("downsample", pipeline.prepare, *each),
+                [(given[0], "source"), (self._prepared or given[1], "target")],
+            )
+        self._prepared = scans[1]
+        may_scale = any(scan.contents and scan.contents.unit for scan in scans)
+        if self._init is not None and not may_scale and pipeline.config.motion != "similarity":
+            check_matrix(self._init, "init")
+        result = pipeline.register(scans[0], scans[1], self._init)
+        result.stage_seconds["downsample"] += runner.seconds["downsample"]
+        return Registered(replace(result, seconds=time.perf_counter() - started), scans, notes)

@@ -13,6 +13,7 @@ from regpipe.commands.calibrate import calibrate
 from regpipe.commands.compare import compare
 from regpipe.commands.describe import describe
 from regpipe.commands.evaluate import evaluate
+from regpipe.commands.index import index
 from regpipe.commands.process import cleaning_up_on_sigterm, one_line_errors, surviving_stdout
 from regpipe.commands.register import register
 from regpipe.commands.shapes import classify, normals, segment
@@ -41,6 +42,7 @@ def main() -> None:
 main.add_command(register)
 main.add_command(align)
 main.add_command(compare)
+main.add_command(index)
 main.add_command(train_descriptor)
 main.add_command(calibrate)
 main.add_command(transform)

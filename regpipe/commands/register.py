@@ -1,11 +1,10 @@
-"""`regpipe register`: align one scan with another."""
+"""`regpipe register`: align one scan, or each of several, with another."""
 
-import dataclasses
 import json
-import math
-import time
+import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
@@ -13,76 +12,142 @@ from regpipe.commands.destinations import Outputs
 from regpipe.commands.options import COLUMNS, FILE, OVERWRITE, pipeline_options
 from regpipe.commands.reading import show_progress, with_columns
 from regpipe.commands.startup import start_quickly
+from regpipe.errors import InputError, OutputError
 
 if TYPE_CHECKING:
-    from regpipe.pipeline.result import Result
+    from regpipe.api import OneTarget
 
 UNTRUSTED = 3  # exit status
-_CHANGED = 0.1  # the share of the overlap that is more than noise and edges
-_PRINTED = 4  # poses
 
 
-def _target_table(result: Result) -> list[str]:
-    rows = [("Target", "Partner", "dx", "dy", "dz", "Residual", "")]
-    for name, partner, status, residual, offset in result.targets:
-        figures = [f"{value:.4f}" for value in (*offset, residual)] if offset else [""] * 4
-        note = {"used": "", "blunder": "blunder, left out"}.get(status, status)
-        rows.append((name, partner or "", *figures, note))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    sides = "<<>>>><"
-    return [
-        "  ".join(f"{c:{s}{w}}" for c, s, w in zip(row, sides, widths, strict=True)).rstrip()
-        for row in rows
-    ]
+class _Files(NamedTuple):
+    """What is written for one source."""
+
+    output: Path | None
+    matrix: Path | None
+    report: Path | None
 
 
-def _summary(result: Result, source: Path, target: Path) -> str:
-    from regpipe.report.matrix_text import matrix_text
-
-    unit = f" {result.unit}" if result.unit else ""
-    lines = [
-        f"Transform that maps {source} into the frame of {target}:",
-        matrix_text(result.transform),
-        f"Verdict:  {result.verdict} (confidence {result.confidence:.3f}). {result.reason}",
-    ]
-    if result.targets:
-        lines += _target_table(result)
-    else:
-        size = f"at a voxel size of {result.voxel_size:.3g}"
-        lines.append(f"Overlap:  {result.overlap:.0%} of the source, {size}")
-    if result.changed >= _CHANGED:
-        lines.append(f"Changed:  {result.changed:.0%} of the overlap, which the fit leaves out")
-    if not math.isnan(result.rmse):
-        lines.append(f"Residual: {result.rmse:.3g}{unit} RMS")
-    if result.verdict == "aligned" and not math.isnan(result.uncertainty):
-        lines.append(f"Uncertainty: {result.uncertainty:.2g}{unit} RMS over the source's points")
-    for number, (transform, confidence) in enumerate(result.alternatives[1:_PRINTED], 2):
-        lines += [f"Alternative {number} (confidence {confidence:.3f}):", matrix_text(transform)]
-    if len(result.alternatives) > _PRINTED:
-        lines.append(f"--json lists all {len(result.alternatives)} alternatives.")
-    return "\n".join(lines)
+def _files_in_folders(sources: tuple[Path, ...], folders: _Files) -> list[_Files]:
+    """Each source's files go by its name. The moved cloud keeps its format, if that is written."""
+    if len({source.resolve() for source in sources}) < len(sources):
+        raise click.UsageError("A source is given twice.")
+    for folder in filter(None, folders):
+        if folder.is_file() or (folder.suffix.lower() in _file_suffixes() and not folder.is_dir()):
+            raise click.UsageError(f"{folder}: with several sources, an output must be a folder.")
+    root = os.path.commonpath([source.parent.resolve() for source in sources])
+    files = []
+    for source in sources:
+        name = source.parent.resolve().relative_to(root) / source.name
+        moved = name.with_suffix(".e57") if name.suffix.lower() == ".ptx" else name
+        names = moved, f"{name}.txt", f"{name}.html"
+        files.append(_Files._make(f and f / n for f, n in zip(folders, names, strict=True)))
+    return files
 
 
-def _register_keeping_scans(
-    files: list[Any], init: Path | None, options: dict[str, Any]
-) -> tuple[Result, list[Any]]:
-    """So that a report need not read the files again. Reading counts as it does in `register`."""
-    from regpipe import Pipeline, api
-    from regpipe.targets.lists import read_lists
+def _file_suffixes() -> set[str]:
+    from regpipe.io.formats import FORMATS
 
-    if read_lists(*files):
-        return api.register(*files, init=init, **options), files
-    pipeline = Pipeline(api.pipeline_config(**options))
-    started = time.perf_counter()
-    scans = [pipeline.prepare(file) for file in files]
-    reading = time.perf_counter() - started
-    result = api.register(scans[0], scans[1], init=init, config=pipeline.config)
-    result.stage_seconds["downsample"] += reading
-    return dataclasses.replace(result, seconds=result.seconds + reading), scans
+    return {*FORMATS, ".html", ".png"}
+
+
+def _check(files: list[_Files], inputs: list[Path], make_folders: bool) -> None:
+    from regpipe import io
+    from regpipe.io.folders import make_folder
+    from regpipe.report import check_report_path
+
+    checks = io.check_output, io.check_destination, check_report_path
+    for path, check in (both for each in files for both in zip(each, checks, strict=True)):
+        if path:
+            if make_folders:
+                make_folder(path.parent)
+            check(path, inputs)
+    written = [path.resolve() for each in files for path in each if path]
+    if len(set(written)) < len(written):
+        raise click.UsageError("Two of --output, --transform and --report name the same file.")
+
+
+class _Job(NamedTuple):
+    """What all sources share."""
+
+    target: Any
+    registrar: OneTarget
+    distances: bool
+    force: bool
+    threads: int | None
+
+    def run(
+        self, source: Any, files: _Files, outputs: Outputs, show: Callable[[dict, str], None]
+    ) -> bool:
+        """Register one source, show its result and write its files. Returns if it is aligned."""
+        from regpipe import io
+        from regpipe.report.result_text import summary
+
+        result, scans, notes = self.registrar.register(source)
+        for note in notes:
+            click.echo(note, err=True)
+        trusted, (output, matrix, report) = result.verdict == "aligned", files
+        values, text, fields = result.to_json(), summary(result, source, self.target), None
+        if self.distances:
+            values["distances"] = None
+        if self.distances and (trusted or self.force):
+            from regpipe.comparison.api import compare
+            from regpipe.report import deviation_text
+
+            found = compare(source, self.target, transform=result.transform, threads=self.threads)
+            values["distances"], fields = found.to_json(), {"distance": found.distances}
+            text += f"\n\n{deviation_text.summary(found)}"
+        show(values, text)
+        if trusted or self.force:
+            if matrix:
+                io.write_matrix(matrix, result.transform)
+                outputs.written(matrix)
+            if output:
+                notes = io.write_moved(source, result.transform, output, self.target, fields=fields)
+                outputs.written(output, notes)
+        elif output or matrix:
+            what = "Only the report is" if report else "Nothing"
+            click.echo(
+                f"{what} written: the verdict is {result.verdict}. --force overrides it.", err=True
+            )
+            outputs.skipped(output, matrix)
+        if report:
+            from regpipe.report.pair import pair_names, write_report
+
+            write_report(report, scans[0], scans[1], result, pair_names(source, self.target))
+            outputs.written(report)
+        return trusted
+
+
+def _run_each(job: _Job, tasks: list[tuple[Any, _Files, Outputs]], as_json: bool) -> int:
+    """A source that cannot be used stops no other. Returns the exit status."""
+    job.registrar.open()
+    entries: list[dict[str, Any]] = []
+    statuses = set()
+
+    def show(values: dict, text: str) -> None:
+        entries[-1] |= values
+        if not as_json:
+            click.echo(f"{text}\n")
+
+    for source, files, outputs in tasks:
+        entries.append({"source": str(source)})
+        try:
+            statuses.add(0 if job.run(source, files, outputs, show) else UNTRUSTED)
+        except (InputError, OutputError) as error:
+            entries[-1]["error"] = str(error)
+            click.echo(f"Error: {error}", err=True)
+            outputs.skipped(*files)
+            statuses.add(1)
+    aligned = sum(entry.get("verdict") == "aligned" for entry in entries)
+    click.echo(
+        json.dumps(entries) if as_json else f"{aligned} of {len(tasks)} sources are aligned."
+    )
+    return min(statuses - {0}, default=0)
 
 
 @click.command()
-@click.argument("source", type=FILE)
+@click.argument("sources", metavar="SOURCE...", type=FILE, nargs=-1, required=True)
 @click.argument("target", type=FILE)
 @click.option("-o", "--output", type=FILE, help="Write SOURCE, moved into TARGET's frame.")
 @click.option("--transform", "matrix", type=FILE, help="Write the 4x4 matrix as text.")
@@ -105,7 +170,7 @@ def _register_keeping_scans(
 @OVERWRITE
 @pipeline_options
 def register(
-    source: Path,
+    sources: tuple[Path, ...],
     target: Path,
     output: Path | None,
     matrix: Path | None,
@@ -119,7 +184,10 @@ def register(
     overwrite: bool,
     **options: Any,
 ) -> None:
-    """Find the rigid transform that maps SOURCE into TARGET's frame.
+    """Find the transform that maps SOURCE into TARGET's frame.
+
+    TARGET may be a .map from `regpipe index`, and both may be lists of surveyed targets. With
+    several sources, -o, --transform and --report name folders, and --json prints a list.
 
     The exit status is 0 only if the verdict is "aligned", and 3 if it is "ambiguous" or "failed".
 
@@ -127,63 +195,31 @@ def register(
     Example:
       regpipe register scan_a.ply scan_b.ply -o aligned.ply --transform T.txt --report r.html
     """
-    from regpipe import io
-    from regpipe.report import check_report_path
+    from regpipe.io.archive import is_map
 
-    inputs = [path for path in (source, target, init, options["config"]) if path]
-    if output:
-        io.check_output(output, inputs)
-    if matrix:
-        io.check_destination(matrix, inputs)
-    if report:
-        check_report_path(report, inputs)
-    written = [path.resolve() for path in (output, matrix, report) if path]
-    if len(set(written)) < len(written):
-        raise click.UsageError("Two of --output, --transform and --report name the same file.")
-    outputs = Outputs("register", [source, target], overwrite)
-    outputs.check(output, matrix, report)
-    source, target = with_columns([source, target], columns)
+    if distances and is_map(target):
+        raise click.UsageError("--distances needs the map's own points; a .map has them thinned.")
+    is_one, given = len(sources) == 1, _Files(output, matrix, report)
+    files = [given] if is_one else _files_in_folders(sources, given)
+    inputs = [path for path in (*sources, target, init, options["config"]) if path]
+    _check(files, inputs, make_folders=not is_one)
+    outputs = [Outputs("register", [source, target], overwrite) for source in sources]
+    for each, own in zip(outputs, files, strict=True):
+        each.check(*own)
+    *scans, target = with_columns([*sources, target], columns)
     show_progress()
     start_quickly()
-    from regpipe import api
-    from regpipe.io.selection import select
+    from regpipe import Pipeline, api
 
-    fitted, notes = select(source, target, use) if use else ([source, target], [])
-    for note in notes:
-        click.echo(note, err=True)
-    if report:
-        result, scans = _register_keeping_scans(fitted, init, options)
+    registrar = api.OneTarget(Pipeline(api.pipeline_config(**options)), target, init, use)
+    job = _Job(target, registrar, distances, force, options["threads"])
+
+    def show(values: dict, text: str) -> None:
+        click.echo(json.dumps(values) if as_json else text)
+
+    if is_one:
+        status = 0 if job.run(scans[0], given, outputs[0], show) else UNTRUSTED
     else:
-        result = api.register(*fitted, init=init, **options)
-    trusted = result.verdict == "aligned"
-    values, summary, fields = result.to_json(), _summary(result, source, target), None
-    if distances:
-        values["distances"] = None
-    if distances and (trusted or force):
-        from regpipe.comparison.api import compare
-        from regpipe.report import deviation_text
-
-        compared = compare(source, target, transform=result.transform, threads=options["threads"])
-        values["distances"], fields = compared.to_json(), {"distance": compared.distances}
-        summary += f"\n\n{deviation_text.summary(compared)}"
-    click.echo(json.dumps(values) if as_json else summary)
-    if trusted or force:
-        if matrix:
-            io.write_matrix(matrix, result.transform)
-            outputs.written(matrix)
-        if output:
-            notes = io.write_moved(source, result.transform, output, target, fields=fields)
-            outputs.written(output, notes)
-    elif output or matrix:
-        what = "Only the report is" if report else "Nothing"
-        click.echo(
-            f"{what} written: the verdict is {result.verdict}. --force overrides it.", err=True
-        )
-        outputs.skipped(output, matrix)
-    if report:
-        from regpipe.report.pair import pair_names, write_report
-
-        write_report(report, scans[0], scans[1], result, pair_names(source, target))
-        outputs.written(report)
-    if not trusted:
-        raise SystemExit(UNTRUSTED)
+        status = _run_each(job, list(zip(scans, files, outputs, strict=True)), as_json)
+    if status:
+        raise SystemExit(status)

@@ -18,6 +18,7 @@ from regpipe.errors import InputError
 
 SUFFIX = ".map"
 FORMAT_VERSION = 1
+ONLY_A_TARGET = "a saved map is written by `index`, and is only the target of `register`"
 
 _MAGIC = b"\x89regpipe map"
 _START = struct.Struct("<12sI")  # the magic, and the format's version

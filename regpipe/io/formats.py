@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regpipe.errors import InputError, OutputError, RegpipeError
-from regpipe.io.archive import Archive, is_map
+from regpipe.io.archive import ONLY_A_TARGET, Archive, is_map
 from regpipe.io.atomic import PathLike, atomic_path, check_destination
 from regpipe.io.cloud import Cloud, Crs, finite_rows
 from regpipe.io.columns import Table
@@ -55,7 +55,7 @@ FORMATS = {
 def format_of(path: PathLike, error: type[RegpipeError]) -> Format:
     suffix = Path(path).suffix.lower()
     if is_map(path):
-        raise error(f"{path}: a saved map is written by `index`, and is only a target of `register`")
+        raise error(f"{path}: {ONLY_A_TARGET}")
     if suffix not in FORMATS:
         cause = f"the extension {suffix} is unknown" if suffix else "has no extension"
         raise error(f"{path}: {cause}; use one of {' '.join(FORMATS)}")

@@ -85,8 +85,7 @@ def _check(matrix: np.ndarray, is_rigid: bool) -> None:
         raise InputError(f"{wrong}: it shears, or scales x and y differently")
 
 
-def as_matrix(given: Any, name: str, *, rigid: bool = False) -> np.ndarray:
-    """A checked 4x4, from its file or its values."""
-    if isinstance(given, str | Path):
-        return read_matrix(given, rigid=rigid)
-    return check_matrix(given, name, rigid=rigid)
+def as_matrix(given: Any, name: str) -> np.ndarray:
+    """A checked 4x4, which may scale, from its file or its values."""
+    is_file = isinstance(given, str | Path)
+    return read_matrix(given) if is_file else check_matrix(given, name, rigid=False)

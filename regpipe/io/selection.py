@@ -3,12 +3,14 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from regpipe.errors import ConfigError, InputError
-from regpipe.io.cloud import Fields
+from regpipe.io.archive import is_map
+from regpipe.io.cloud import Cloud, Fields
 from regpipe.io.fields import find, plain_name, used
 from regpipe.io.scan import MIN_POINTS, MOST_POINTS, name_of, open_scan
 from regpipe.io.stream import Chunk, Stream, by_station
@@ -103,36 +105,50 @@ def _picked(stream: Stream, rules: dict[Rule, str]) -> Stream:
     return Stream(replace(stream.about, stations=stations), sum(kept), chunks)
 
 
-def select(source: Any, target: Any, use: Use) -> tuple[list[Any], list[str]]:
-    """Both scans cut down to the points that `use` picks, and notes on what did not apply.
+class Picker:
+    """One scan under the rules. It is read once, however many others it is paired with."""
+
+    def __init__(self, scan: Any, role: str, use: Use) -> None:
+        self.given, self.name, self.rules = scan, name_of(scan, role), _rules(use)
+        # A saved map keeps no fields.
+        self.stream = Stream.of(Cloud(np.empty((0, 3)))) if is_map(scan) else open_scan(scan, role)
+        self.fields = _fields_of(self.stream, self.rules)
+        self.found = {rule: field for rule in self.rules if (field := rule.name_in(self.fields))}
+
+    @cached_property
+    def picked(self) -> Any:
+        if not self.found:
+            return self.given
+        picked = _picked(self.stream, self.found)
+        if picked.size < MIN_POINTS:
+            seen = "; ".join(
+                f"{f} {_listed(np.unique(self.fields[f]))}" for f in self.found.values()
+            )
+            raise InputError(
+                f"{self.name}: {' and '.join(map(str, self.found))} leaves {picked.size} points, and"
+                f" at least {MIN_POINTS} are needed (its first rows have {seen})"
+            )
+        return picked.thinned(MOST_POINTS).collect()
+
+
+def picked_pair(source: Picker, target: Picker) -> tuple[list[Any], list[str]]:
+    """Both scans cut down to the points that the rules pick, and notes on what did not apply.
 
     A rule applies to each scan that has its field, and at least one must have it.
     """
-    rules, scans, notes = _rules(use), [source, target], []
-    names = [name_of(source, "source"), name_of(target, "target")]
-    streams = [open_scan(scan, name) for scan, name in zip(scans, names, strict=True)]
-    fields = [_fields_of(stream, rules) for stream in streams]
-    for rule in rules:
-        if not any(map(rule.name_in, fields)):
-            have = "; ".join(
-                f"{n} has {_listed(own)}" for n, own in zip(names, fields, strict=True)
-            )
+    both = source, target
+    for rule in source.rules:
+        if not any(rule in scan.found for scan in both):
+            have = "; ".join(f"{scan.name} has {_listed(scan.fields)}" for scan in both)
             raise InputError(f"use {rule}: neither scan has values in that field ({have})")
-    for index, (name, stream, own) in enumerate(zip(names, streams, fields, strict=True)):
-        found = {rule: field for rule in rules if (field := rule.name_in(own))}
-        notes += [
-            f"{name}: has no {rule.field} to pick by, so {rule} leaves out none of its points"
-            for rule in rules
-            if rule not in found
-        ]
-        if not found:
-            continue
-        picked = _picked(stream, found)
-        if picked.size < MIN_POINTS:
-            seen = "; ".join(f"{f} {_listed(np.unique(own[f]))}" for f in found.values())
-            raise InputError(
-                f"{name}: {' and '.join(map(str, found))} leaves {picked.size} points, and at "
-                f"least {MIN_POINTS} are needed (its first rows have {seen})"
-            )
-        scans[index] = picked.thinned(MOST_POINTS).collect()
-    return scans, notes
+    notes = [
+        f"{scan.name}: has no {rule.field} to pick by, so {rule} leaves out none of its points"
+        for scan in both
+        for rule in scan.rules
+        if rule not in scan.found
+    ]
+    return [scan.picked for scan in both], notes
+
+
+def select(source: Any, target: Any, use: Use) -> tuple[list[Any], list[str]]:
+    return picked_pair(Picker(source, "source", use), Picker(target, "target", use))

@@ -1,7 +1,6 @@
 """`index`: describe a map once, and save it."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 from regpipe.alignment.inputs import find_scans, is_path
@@ -10,10 +9,11 @@ from regpipe.errors import InputError
 from regpipe.maps.building import build, check_map_path
 from regpipe.maps.saved import SavedMap
 from regpipe.pipeline.graph import Pipeline
+from regpipe.pipeline.scan import Scan
 
 
-def index(scans: Any, path: str | os.PathLike[str], **options: Any) -> SavedMap:
-    """Save a map as `path`, a .map file that `register` takes as a target.
+def index(scans: Any, path: str | os.PathLike[str], **options: Any) -> Scan:
+    """Save a map as `path`, a .map file that `register` takes as a target. Returns it, prepared.
 
     `scans` is one scan, a folder of them, or a list of either, all in one frame. The options are
     `voxel_size`, `effort`, `seed`, `threads`, `descriptor`, `weights`, `device` and `config`.
@@ -23,4 +23,4 @@ def index(scans: Any, path: str | os.PathLike[str], **options: Any) -> SavedMap:
         raise InputError("a map needs at least one scan")
     check_map_path(path, list(filter(is_path, scans)))
     build(Pipeline(pipeline_config(**options)), scans, path)
-    return SavedMap(Path(path))
+    return SavedMap(path).outline

@@ -50,7 +50,10 @@ def _finest_voxel(blocks: Blocks) -> float:
         size = on_ladder(size * least) / least
         cells = np.array([len(voxel_means(points, np.zeros(3), size)[0]) for points in samples])
         is_full = np.average(cells / list(map(len, samples)), weights=weights) <= 1 / _FULL
-        return is_full and np.average(cells / blocks.sizes[numbers], weights=weights) * ends[-1] <= most
+        return (
+            is_full
+            and np.average(cells / blocks.sizes[numbers], weights=weights) * ends[-1] <= most
+        )
 
     return on_ladder(least * _SIZES[bisect.bisect_left(_SIZES[:-1].tolist(), True, key=suits)])
 
@@ -58,7 +61,9 @@ def _finest_voxel(blocks: Blocks) -> float:
 def _voxels(blocks: Blocks, whole: Scan) -> list[float]:
     """Scans of any size find a layer within a factor of 1.4 of their own voxel size."""
     finest = _finest_voxel(blocks)
-    return [finest * 2**n for n in range(max(int(math.log2(_COARSEST * whole.voxel / finest)), 0) + 1)]
+    return [
+        finest * 2**n for n in range(max(int(math.log2(_COARSEST * whole.voxel / finest)), 0) + 1)
+    ]
 
 
 def _write_points(archive: ArchiveWriter, blocks: Blocks, frames: list[Frame]) -> list[Tiles]:

@@ -7,6 +7,7 @@ import numpy as np
 from regpipe.maps.saved import Layer
 from regpipe.pipeline.describe import Features
 from regpipe.pipeline.estimate import inliers
+from regpipe.pipeline.match import Matches
 from regpipe.pipeline.prior import Prior
 from regpipe.pipeline.search.level import Level
 from regpipe.pipeline.search.runner import Runner
@@ -14,7 +15,11 @@ from regpipe.pipeline.search.runner import Runner
 _RETRIEVED = 3000  # keypoints of the map, for all of the scan's together
 _FEWEST_EACH = 8  # of them, for each of the scan's
 _COMPARED = 20_000  # keypoints: a prior that leaves no more needs no index
-_CANDIDATES = 12  # poses
+_CANDIDATES = 4  # poses at a time
+_ENOUGH = 8, 12, 18, 28  # votes, for each round of keypoints
+_RIVAL = 0.35  # of the best place's votes
+_MOST = 5  # places
+_SAME_PLACE = 9.0  # voxels: nearer repeats are for the pipeline to find
 
 
 class Place(NamedTuple):
@@ -42,8 +47,16 @@ def _retrieved(layer: Layer, features: Features, prior: Prior) -> np.ndarray:
     return np.intersect1d(layer.neighbours.rows(features.descriptors, count), allowed)
 
 
-def places(runner: Runner, layer: Layer, level: Level, features: Features, prior: Prior) -> list[Place]:
-    """`prior` is between the scan's own frame and the map's."""
+def _votes(matches: Matches, pose: np.ndarray) -> int:
+    return len(np.unique(matches.sources[inliers(matches, pose)], axis=0))
+
+
+def places(runner: Runner, layer: Layer, level: Level, number: int, prior: Prior) -> list[Place]:
+    """By a round's keypoints: the best place, if it is beyond chance, and then its rivals.
+
+    `prior` is between the scan's own frame and the map's.
+    """
+    features, enough = level.view(number).features, _ENOUGH[number]
     prior = prior.between(level.frame, layer.frame)
     if prior.within:  # The distance is in the map's units, whatever the scan's scale.
         distance = prior.within.distance * level.frame.voxel / layer.frame.voxel
@@ -52,9 +65,15 @@ def places(runner: Runner, layer: Layer, level: Level, features: Features, prior
     if not len(rows):
         return []
     matches = prior.possible(runner.stage("match", features, layer.features(rows)))
-    poses = prior.admit(runner.stage("estimate", matches, _CANDIDATES, runner.config.seed))
-    voters = (matches.sources[inliers(matches, pose)] for pose in poses)
-    return [
-        Place(layer, level, pose, len(np.unique(keypoints, axis=0)))
-        for pose, keypoints in zip(poses, voters, strict=True)
-    ]
+    found: list[Place] = []
+    while len(matches.sources) and len(found) < _MOST:
+        poses = prior.admit(runner.stage("estimate", matches, _CANDIDATES, runner.config.seed))
+        proposed = (Place(layer, level, pose, _votes(matches, pose)) for pose in poses)
+        best = max(proposed, key=lambda place: place.votes, default=None)
+        if best is None or best.votes < (_RIVAL * found[0].votes if found else enough):
+            break
+        found.append(best)
+        # Else the next poses would be this one again, from the matches at its fringe.
+        rest = ~inliers(matches, best.pose, _SAME_PLACE)
+        matches = Matches._make(None if column is None else column[rest] for column in matches)
+    return found

@@ -60,7 +60,9 @@ class Layer:
         return self._read("keys")
 
     def features(self, rows: np.ndarray) -> Features:
-        return Features._make(self._read(name, rows).astype(np.float32) for name in Features._fields)
+        return Features._make(
+            self._read(name, rows).astype(np.float32) for name in Features._fields
+        )
 
     def rows_in(self, keys: np.ndarray) -> np.ndarray:
         """Of the keypoints in these tiles."""
@@ -89,7 +91,7 @@ class _Stated(Contents):
 
 
 class SavedMap:
-    """What `Pipeline.prepare` makes of a .map. It reads only what each search needs."""
+    """It reads only what each search needs."""
 
     def __init__(self, path: PathLike) -> None:
         self.path, self._archive = path, open_archive(path)
@@ -101,10 +103,10 @@ class SavedMap:
 
     @cached_property
     def outline(self) -> Scan:
-        """A few of its points as its files have them, and their units."""
+        """What stands for it as a scan: a few of its points as its files have them."""
         points, coarsest = np.array(self._archive.read("outline")), self.layers[-1].frame
         contents = _Stated(points, Cloud(points), system=self.system)
-        return Scan(points, coarsest.origin, coarsest.voxel, coarsest.voxel, contents)
+        return Scan(points, coarsest.origin, coarsest.voxel, coarsest.voxel, contents, saved=self)
 
     def check(self, runner: Runner) -> None:
         """Refuse to be searched with another descriptor than its own."""

@@ -1,6 +1,5 @@
 """A scan in a saved map: votes pick the likely places, and the pipeline judges them together."""
 
-import time
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -24,19 +23,13 @@ from regpipe.pipeline.search.level import FEWEST_CELLS, level_of, restore
 from regpipe.pipeline.search.runner import Runner
 from regpipe.pipeline.view import vote_on_viewpoint
 
-# Votes that a place needs to be judged, for each round of keypoints: chance gives about half.
-_ENOUGH = 10, 14, 20, 30
-_RIVAL = 0.35  # of the best place's votes
-_MOST_PLACES = 5
 _SCALES = 2 ** (np.arange(-2, 3) / 5)  # They span the factor of 2 between two layers.
 _MARGIN = 3.0  # voxels of the map around a placed scan
 _FOOTPRINT = 4000  # points that show which tiles a scan covers
 _SAME_SIZE = 0.01
+_TOO_SMALL = 0.5  # a scan's own voxel size, in the finest layer's
 _ANYWHERE = 1e12  # voxels
-_NOWHERE = (
-    "No place in the map{} matches the scan. Check that the map covers it and has its unit. A scan"
-    " that was thinned, or is much smaller or larger than its voxel sizes suit, may not be found."
-)
+_NOWHERE = "No place in the map{} matches the scan. Check that the map covers it, in the same unit."
 
 
 class Search:
@@ -75,22 +68,19 @@ class Search:
         return Prior(matrix, 0.0, motion, within)
 
     def _likely_places(self, runner: Runner) -> Iterator[list[Place]]:
-        """With more keypoints each time: the best place, if it is beyond chance, and its rivals."""
+        """The best place and its rivals, with more keypoints each time."""
         sizes = [
             (layer, voxel)
             for layer, voxel in self._sizes()
             if level_of(runner, self.source, voxel).cells >= FEWEST_CELLS
         ]
-        for number, enough in enumerate(_ENOUGH[: len(self.config.rounds)]):
+        for number in range(len(self.config.rounds)):
             found = []
             for layer, voxel in sizes:
                 level = self.pipeline.level(runner, self.source, number + 1, voxel)
-                found += places(runner, layer, level, level.view(number).features, self._prior())
-            found.sort(key=lambda place: -place.votes)
-            if found and found[0].votes >= enough:
-                best = found[0]
-                rivals = [p for p in found if p.layer is best.layer and p.level is best.level]
-                yield [p for p in rivals if p.votes >= _RIVAL * best.votes][:_MOST_PLACES]
+                found.append(places(runner, layer, level, number, self._prior()))
+            if any(found):
+                yield max(filter(None, found), key=lambda each: each[0].votes)
 
     def _piece(
         self, runner: Runner, layer: Layer, transforms: list[np.ndarray], margin: float
@@ -120,11 +110,10 @@ class Search:
             # The votes kept the distance. A rough pose with one is the middle of a search.
             settings, init = replace(settings, within=_ANYWHERE * layer.frame.voxel), transforms[0]
         pipeline = Pipeline(settings, **self._stages)
-        with pipeline.runner() as own:
+        with pipeline.runner() as own:  # A scan's described levels go by the config.
             own.seconds = runner.seconds
-            piece = self._piece(own, layer, transforms, margin)
-        if piece is None:
-            return None
+            if (piece := self._piece(own, layer, transforms, margin)) is None:
+                return None
         result = pipeline.register(self.source, piece, init)
         for stage, seconds in result.stage_seconds.items():
             runner.seconds[stage] += seconds
@@ -144,10 +133,16 @@ class Search:
 
     def _nowhere(self, layer: Layer) -> Result:
         where = f" within {self.config.within:g}" if self.config.within else ""
+        reason = _NOWHERE.format(where or " at the rough pose" * (self.init is not None))
+        if not self.has_free_scale and self.source.voxel < _TOO_SMALL * layer.frame.voxel:
+            reason += (
+                f" The scan suits a voxel size of {self.source.voxel:.2g}, and the map's finest is"
+                f" {layer.frame.voxel:.2g}: give `regpipe index` that size as --voxel-size."
+            )
         return Result(
             transform=self._prior().matrix.copy(),
             verdict=Verdict.FAILED,
-            reason=_NOWHERE.format(where or " at the rough pose" * (self.init is not None)),
+            reason=reason,
             confidence=0.0,
             overlap=0.0,
             rmse=np.nan,
@@ -170,7 +165,7 @@ def _without_units(scan: Scan) -> Scan:
 
 
 def locate(pipeline: Pipeline, source: Scan, saved: SavedMap, init: np.ndarray | None) -> Result:
-    started, config = time.perf_counter(), pipeline.config
+    config = pipeline.config
     scans = convert(source, saved.outline, config.downsample.cells, config.motion)
     if init is not None:
         init = scans.from_target @ init @ np.linalg.inv(scans.from_source)
@@ -182,5 +177,4 @@ def locate(pipeline: Pipeline, source: Scan, saved: SavedMap, init: np.ndarray |
         scans.restored(found),
         scale=found.scale * float(scans.from_source[0, 0]),
         unit=saved.system.unit,
-        seconds=time.perf_counter() - started,
     )

@@ -13,6 +13,7 @@ from regpipe.config import ConfigSource, load_config
 from regpipe.errors import InputError
 from regpipe.geometry.motion_model import constrained, is_upright
 from regpipe.geometry.transforms import transform_points
+from regpipe.io.archive import is_map
 from regpipe.io.scan import load_contents
 from regpipe.pipeline import stored
 from regpipe.pipeline.config import ROUNDS, PipelineConfig, choose_stages
@@ -56,9 +57,13 @@ class Pipeline:
         return Runner(self.config, self.stages)
 
     def prepare(self, source: Any, name: str = "scan") -> Scan:
-        """A path, an (N, 3) array or tensor, or an Open3D cloud, read and measured."""
+        """A path, an (N, 3) array or tensor, or an Open3D cloud, read and measured; or a .map."""
         if isinstance(source, Scan):
             return source
+        if is_map(source):
+            from regpipe.maps.saved import SavedMap
+
+            return SavedMap(source).outline
         contents = load_contents(source, name)
         return survey(contents.points, self.config.downsample.cells, contents)
 
@@ -93,6 +98,11 @@ class Pipeline:
                 lambda given: runner.timed("downsample", self.prepare, *given),
                 [(source, "source"), (target, "target")],
             )
+            if target.saved:
+                from regpipe.maps.search import locate
+
+                found_in_map = locate(self, source, target.saved, init)
+                return replace(found_in_map, seconds=time.perf_counter() - started)
             scans = convert(source, target, config.downsample.cells, config.motion)
             if config.motion == "similarity":
                 scans, found = self._solve_with_scale(runner, scans, init)

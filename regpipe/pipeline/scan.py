@@ -29,6 +29,7 @@ class Scan:
     finest_voxel: float  # about the spacing of its points
     contents: Contents | None = None  # colours, intensity, normals, faces, unit and scanners
     levels: dict[Any, Any] = field(default_factory=dict, repr=False)  # the work done on it so far
+    saved: Any = field(default=None, repr=False)  # the `SavedMap`, if this only stands for one
 
     @cached_property
     def centre(self) -> np.ndarray:

@@ -6,15 +6,20 @@ from typing import Any
 
 import numpy as np
 
+from regpipe.geometry.transforms import transform_points
+from regpipe.geometry.voxels import scattered
 from regpipe.io import load_scan
+from regpipe.io.archive import is_map
 from regpipe.io.atomic import PathLike
 from regpipe.io.cloud import finite_rows
 from regpipe.io.scan import open_scan
+from regpipe.pipeline.graph import Pipeline
 from regpipe.pipeline.result import Result, Verdict
 from regpipe.pipeline.scan import Scan
 from regpipe.report.content import Report, ReportEdge, ReportScan, duration, plain, significant
 from regpipe.report.output import check_report_path, save
 
+_FOOTPRINT = 20_000  # points
 _ADVICE = {
     Verdict.AMBIGUOUS: "Give a rough pose with --init, or scan again to take in a feature that "
     "occurs only once.",
@@ -32,7 +37,12 @@ def pair_names(source: Any, target: Any) -> tuple[str, str]:
     return (str(first), str(second)) if first.name == second.name else (first.name, second.name)
 
 
-def _points(scan: Any, name: str, result: Result) -> np.ndarray:
+def _points(scan: Any, name: str, result: Result, source: Any = None) -> np.ndarray:
+    """Of a saved map, those around the moved `source`."""
+    saved = Pipeline().prepare(scan).saved if is_map(scan) else getattr(scan, "saved", None)
+    if saved and source is not None:
+        moved = transform_points(result.transform, _points(source, "source", result))
+        return saved.around(moved[scattered(len(moved), _FOOTPRINT)], result.voxel_size)
     if isinstance(scan, Scan):
         return scan.points
     if result.targets:  # A list may be shorter than any scan.
@@ -47,7 +57,7 @@ def write_report(
     check_report_path(path, [s for s in (source, target) if isinstance(s, str | os.PathLike)])
     names = names or pair_names(source, target)
     scans = [
-        ReportScan(name, _points(scan, name, result), pose)
+        ReportScan(name, _points(scan, name, result, source), pose)
         for name, scan, pose in zip(
             names, (source, target), (result.transform, np.eye(4)), strict=True
         )

@@ -54,7 +54,7 @@ def _names(fields: Fields) -> np.ndarray | None:
 
 def _is_short(given: Any) -> bool:
     if not isinstance(given, str | os.PathLike):
-        return True
+        return not (isinstance(given, Scan) and given.saved)
     path = Path(given)
     return path.suffix.lower() in FORMATS and path.is_file() and path.stat().st_size <= _MOST_BYTES
 
@@ -73,6 +73,10 @@ def _read(given: Any, role: str) -> TargetList | None:
     with naming(name_of(given, role)):
         check_not_degrees(points, cloud.crs)
     return TargetList(points, names, column is not None, Contents(points, cloud).unit)
+
+
+def is_list(given: Any, role: str) -> bool:
+    return _is_short(given) and _read(given, role) is not None
 
 
 def read_lists(source: Any, target: Any) -> tuple[TargetList, TargetList] | None:

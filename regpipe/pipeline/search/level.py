@@ -7,7 +7,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from regpipe.errors import InputError
 from regpipe.geometry.viewpoints import DepthMap, Viewpoints, depth_map, find_viewpoints
+from regpipe.io.archive import ONLY_A_TARGET
 from regpipe.io.contents import Contents
 from regpipe.pipeline.config import ROUNDS
 from regpipe.pipeline.describe import Features, patch_shape
@@ -73,6 +75,8 @@ def restore(
 
 
 def level_of(runner: Runner, scan: Scan, voxel: float) -> Level:
+    if scan.saved:
+        raise InputError(f"{scan.saved.path}: {ONLY_A_TARGET}")
     key = _key(runner, voxel)
     if key not in scan.levels:
         cloud, describe = runner.stage("downsample", scan, voxel), runner.config.describe
