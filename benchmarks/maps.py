@@ -106,8 +106,8 @@ def search(saved: Path, queries: list[Query], threads: int | None) -> None:
         _, delivered, fooled, failed, cpu, wall = table[table[:, 0] == is_outside].T
         print(
             f"{len(cpu)} scans from {'elsewhere' if is_outside else 'the map'}: "
-            f"{delivered.sum():.0f} delivered, {fooled.sum():.0f} fooled, {failed.sum():.0f} failed;"
-            f" mean {cpu.mean():.3f} s of CPU, {wall.mean():.3f} s"
+            f"{delivered.sum():.0f} delivered, {fooled.sum():.0f} fooled, "
+            f"{failed.sum():.0f} failed; mean {cpu.mean():.3f} s of CPU, {wall.mean():.3f} s"
         )
     print(f"    {peak()}")
 

@@ -125,8 +125,8 @@ class Picker:
                 f"{f} {_listed(np.unique(self.fields[f]))}" for f in self.found.values()
             )
             raise InputError(
-                f"{self.name}: {' and '.join(map(str, self.found))} leaves {picked.size} points, and"
-                f" at least {MIN_POINTS} are needed (its first rows have {seen})"
+                f"{self.name}: {' and '.join(map(str, self.found))} leaves {picked.size} points,"
+                f" and at least {MIN_POINTS} are needed (its first rows have {seen})"
             )
         return picked.thinned(MOST_POINTS).collect()
 
