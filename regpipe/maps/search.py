@@ -1,6 +1,6 @@
 """A scan in a saved map: votes pick the likely places, and the pipeline judges them together."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,24 +8,24 @@ import numpy as np
 from regpipe.errors import ConfigError
 from regpipe.geometry.motion_model import constrained, is_upright
 from regpipe.geometry.transforms import transform_points
-from regpipe.geometry.viewpoints import find_viewpoints
-from regpipe.geometry.voxels import scattered
 from regpipe.io.stretch import mean_scale
+from regpipe.maps.pieces import piece_under
 from regpipe.maps.places import Place, places
 from regpipe.maps.saved import Layer, SavedMap
-from regpipe.maps.tiles import TILE, keys_near
+from regpipe.maps.tiles import TILE
 from regpipe.pipeline.conversion import convert
 from regpipe.pipeline.graph import Pipeline
 from regpipe.pipeline.prior import Prior, Within
 from regpipe.pipeline.result import Result, Verdict
 from regpipe.pipeline.scan import Scan, on_ladder
-from regpipe.pipeline.search.level import FEWEST_CELLS, level_of, restore
+from regpipe.pipeline.search.level import FEWEST_CELLS, level_of
+from regpipe.pipeline.search.pair import Pair
 from regpipe.pipeline.search.runner import Runner
-from regpipe.pipeline.view import vote_on_viewpoint
 
 _SCALES = 2 ** (np.arange(-2, 3) / 5)  # They span the factor of 2 between two layers.
 _MARGIN = 3.0  # voxels of the map around a placed scan
-_FOOTPRINT = 4000  # points that show which tiles a scan covers
+_PLAUSIBLE = -2.0  # log odds
+_LOOKS = 2  # places that are looked at, unless one is plausible
 _SAME_SIZE = 0.01
 _TOO_SMALL = 0.5  # a scan's own voxel size, in the finest layer's
 _ANYWHERE = 1e12  # voxels
@@ -82,53 +82,55 @@ class Search:
             if any(found):
                 yield max(filter(None, found), key=lambda each: each[0].votes)
 
-    def _piece(
-        self, runner: Runner, layer: Layer, transforms: list[np.ndarray], margin: float
-    ) -> Scan | None:
-        """The map under the scan at each of these poses, as a scan that is described already."""
-        points = self.source.points[scattered(len(self.source.points), _FOOTPRINT)]
-        footprint = np.concatenate([transform_points(each, points) for each in transforms])
-        keys, voxel = keys_near(layer.frame.to_working(footprint), margin), layer.frame.voxel
-        features = layer.features(layer.rows_in(keys))
-        if not len(features.keypoints):
-            return None
-        middle = transform_points(transforms[0], self.source.middle)
-        piece = Scan(runner.timed("downsample", layer.tiles.points, keys), middle, voxel, voxel)
-        level = level_of(runner, piece, voxel)
-        keypoints = level.frame.to_working(layer.frame.to_scan(features.keypoints))
-        features = features._replace(keypoints=keypoints.astype(np.float32))
-        viewpoints = runner.timed("patches", find_viewpoints, level.cloud.surface)
-        rounds = [features] + [features.rows(slice(0))] * (len(self.config.rounds) - 1)
-        restore(runner, piece, voxel, rounds, vote_on_viewpoint(viewpoints, features))
-        return piece
+    def _is_plausible(self, runner: Runner, piece: Scan, place: Place) -> bool:
+        """Streets and rooms that are only built alike get many votes too. A look at the surface
+        rules them out for far less than a search costs.
+        """
+        if self.has_free_scale:  # The scale is still too rough for that.
+            return True
+        prior = Prior(place.transform, motion=self.config.motion)
+        pair = Pair(runner, self.source, piece, place.layer.frame.voxel, prior)
+        pair.describe(len(place.level.rounds) - 1)
+        pair.match()
+        return pair.verify(pair.refine([pair.prior.matrix]))[0].log_odds > _PLAUSIBLE
 
-    def _judged(
-        self, runner: Runner, layer: Layer, transforms: list[np.ndarray], margin: float
-    ) -> Result | None:
-        settings, init = replace(self._settings, voxel_size=layer.frame.voxel), self.init
+    def _piece(self, runner: Runner, likely: list[Place]) -> tuple[Scan | None, np.ndarray]:
+        """The map at all the plausible places, and the transform to the first of them."""
+
+        def under(some: list[Place]) -> Scan | None:
+            transforms = [place.transform for place in some]
+            return piece_under(runner, some[0].layer, self.source, transforms, _MARGIN)
+
+        kept: list[Place] = []
+        last = None
+        for number, place in enumerate(likely):
+            if number >= _LOOKS and not kept:
+                break
+            if (piece := under([place])) and self._is_plausible(runner, piece, place):
+                kept, last = [*kept, place], piece
+        return under(kept) if len(kept) > 1 else last, (kept or likely)[0].transform
+
+    def _judged(self, runner: Runner, piece: Scan, transform: np.ndarray) -> Result:
+        settings, init = replace(self._settings, voxel_size=piece.voxel), self.init
         if self.has_free_scale and (init is None or settings.within):
             # The votes kept the distance. A rough pose with one is the middle of a search.
-            settings, init = replace(settings, within=_ANYWHERE * layer.frame.voxel), transforms[0]
-        pipeline = Pipeline(settings, **self._stages)
-        with pipeline.runner() as own:  # A scan's described levels go by the config.
-            own.seconds = runner.seconds
-            if (piece := self._piece(own, layer, transforms, margin)) is None:
-                return None
-        result = pipeline.register(self.source, piece, init)
+            settings, init = replace(settings, within=_ANYWHERE * piece.voxel), transform
+        result = Pipeline(settings, **self._stages).register(self.source, piece, init)
         for stage, seconds in result.stage_seconds.items():
             runner.seconds[stage] += seconds
         return result
 
     def run(self, runner: Runner) -> Result:
         layer, result = self._sizes()[0][0], None
+        pieces: Iterable[tuple[Scan | None, np.ndarray]]
         if self.init is not None and not self.config.within:
-            result = self._judged(runner, layer, [self.init], TILE / 2)
+            pieces = [(piece_under(runner, layer, self.source, [self.init], TILE / 2), self.init)]
         else:
-            for likely in self._likely_places(runner):
-                transforms = [place.transform for place in likely]
-                result = self._judged(runner, likely[0].layer, transforms, _MARGIN)
-                if result and result.verdict is not Verdict.FAILED:
-                    break
+            pieces = (self._piece(runner, likely) for likely in self._likely_places(runner))
+        for piece, transform in pieces:
+            result = self._judged(runner, piece, transform) if piece else result
+            if result and result.verdict is not Verdict.FAILED:
+                break
         return replace(result or self._nowhere(layer), stage_seconds=runner.seconds)
 
     def _nowhere(self, layer: Layer) -> Result:
