@@ -1,6 +1,6 @@
 """Poses refined in full, and compared in duels."""
 
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 
@@ -15,17 +15,25 @@ class Referee:
 
     def __init__(self, pair: Pair) -> None:
         self.pair = pair
-        self.pose, self.read = cache(self._pose), cache(self._read)
+        # Cached methods would form a cycle, which keeps both scans until the collector runs.
+        self._poses: dict[Hypothesis, np.ndarray] = {}
+        self._readings: dict[Hypothesis, Reading] = {}
 
     @cached_property
     def arena(self) -> Arena:
         return Arena(*self.pair.views)
 
-    def _pose(self, hypothesis: Hypothesis) -> np.ndarray:
-        return self.pair.refine([hypothesis.pose_in(self.pair)], final=True)[0]
+    def pose(self, hypothesis: Hypothesis) -> np.ndarray:
+        if hypothesis not in self._poses:
+            start = hypothesis.pose_in(self.pair)
+            self._poses[hypothesis] = self.pair.refine([start], final=True)[0]
+        return self._poses[hypothesis]
 
-    def _read(self, hypothesis: Hypothesis) -> Reading:
-        return self.pair.runner.timed("verify", self.arena.read, self.pose(hypothesis))
+    def read(self, hypothesis: Hypothesis) -> Reading:
+        if hypothesis not in self._readings:
+            pose = self.pose(hypothesis)
+            self._readings[hypothesis] = self.pair.runner.timed("verify", self.arena.read, pose)
+        return self._readings[hypothesis]
 
     def is_among(self, hypothesis: Hypothesis, others: list[Hypothesis]) -> bool:
         """A candidate's quick refinement may have stopped on its way to another's pose."""
