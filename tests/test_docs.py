@@ -40,7 +40,7 @@ def test_the_readmes_commands(checkout):
         assert Path(command[command.index("-o") + 1]).is_file()
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/api.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/maps.md"])
 def test_python_examples(checkout, sample, page):
     names = {}
     assert blocks(page, "python")
