@@ -1,4 +1,4 @@
-"""Poses refined in full, and compared in duels."""
+"""Poses refined on real points, and compared in duels."""
 
 from functools import cached_property
 
@@ -11,7 +11,7 @@ from regpipe.pipeline.verdict.duel import Arena, Reading, refutes
 
 
 class Referee:
-    """Refines poses in full and reads them, each only once."""
+    """Refines poses and reads them, each only once."""
 
     def __init__(self, pair: Pair) -> None:
         self.pair = pair
@@ -26,7 +26,7 @@ class Referee:
     def pose(self, hypothesis: Hypothesis) -> np.ndarray:
         if hypothesis not in self._poses:
             start = hypothesis.pose_in(self.pair)
-            self._poses[hypothesis] = self.pair.refine([start], final=True)[0]
+            self._poses[hypothesis] = self.pair.refine([start], final=True, is_hurried=True)[0]
         return self._poses[hypothesis]
 
     def read(self, hypothesis: Hypothesis) -> Reading:
