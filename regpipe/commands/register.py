@@ -40,7 +40,7 @@ def _files_in_folders(sources: tuple[Path, ...], folders: _Files) -> list[_Files
     for source in sources:
         name = source.parent.resolve().relative_to(root) / source.name
         moved = name.with_suffix(".e57") if name.suffix.lower() == ".ptx" else name
-        names = moved, f"{name}.txt", f"{name}.html"
+        names = str(moved), f"{name}.txt", f"{name}.html"
         files.append(_Files._make(f and f / n for f, n in zip(folders, names, strict=True)))
     return files
 

@@ -42,7 +42,7 @@ def _turned(fields: Fields, rotation: np.ndarray, scale: float, sizes: list[str]
 def moved(fields: Fields, matrix: np.ndarray) -> Fields:
     """The rotations, log-sizes and view-dependent colours after a (4, 4) matrix."""
     rotation = nearest_rotation(matrix[:3, :3])
-    sizes = [name for name in ("scale_0", "scale_1", "scale_2") if name in fields]
+    sizes: list[str] = [name for name in ("scale_0", "scale_1", "scale_2") if name in fields]
     if stretch.is_uniform(matrix):
         changed = _turned(fields, rotation, stretch.mean_scale(matrix), sizes)
     else:

@@ -35,6 +35,8 @@ def summary(result: Result, source: object, target: object) -> str:
     else:
         size = f"at a voxel size of {result.voxel_size:.3g}"
         lines.append(f"Overlap:  {result.overlap:.0%} of the source, {size}")
+    if result.scale != 1:
+        lines.append(f"Scale:    {result.scale:.7g}, which the transform includes")
     if result.changed >= _CHANGED:
         lines.append(f"Changed:  {result.changed:.0%} of the overlap, which the fit leaves out")
     if not math.isnan(result.rmse):

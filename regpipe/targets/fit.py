@@ -15,6 +15,11 @@ _UNCHECKED = 1e-6  # the share of a target's error that shows, below which nothi
 _RIDGE = 1e-12  # keeps the turn about a line of targets finite
 
 
+def _motions(points: np.ndarray) -> np.ndarray:
+    """(K, 3, 6): how each point moves with a small turn and shift."""
+    return plane_jacobians(*np.broadcast_arrays(points[:, None], np.eye(3)))
+
+
 @dataclass(frozen=True, eq=False)
 class Fit:
     source: np.ndarray  # (N, 3): the whole list
@@ -79,13 +84,12 @@ class Fit:
     def _jacobians(self, places: np.ndarray) -> np.ndarray:
         """(K, 3, unknowns), for turns and a scale about the centre that move by about 1."""
         arms = (places - self.centre) / self.spread
-        rows = plane_jacobians(*np.broadcast_arrays(arms[:, None], np.eye(3)))
-        rows = rows[..., freedom(self.motion)]
+        rows = _motions(arms)[..., freedom(self.motion)]
         return np.dstack([rows, arms]) if self.motion == "similarity" else rows
 
     @cached_property
     def _cofactors(self) -> np.ndarray:
-        rows = np.vstack(self._jacobians(self.places))
+        rows = np.concatenate(self._jacobians(self.places))
         return np.linalg.inv(rows.T @ rows + _RIDGE * np.eye(rows.shape[1]))
 
     def _leverages(self, places: np.ndarray) -> np.ndarray:
@@ -105,13 +109,13 @@ class Fit:
 
     def information(self) -> np.ndarray:
         """(6, 6), for a turn about the target's origin and a shift."""
-        rows = np.vstack(plane_jacobians(*np.broadcast_arrays(self.places[:, None], np.eye(3))))
+        rows = np.concatenate(_motions(self.places))
         return rows.T @ rows / self.noise**2
 
-    def _surprise(self, squares: np.ndarray, rest: np.ndarray | float, freedom: int) -> np.ndarray:
+    def _surprise(self, squares: np.ndarray, rest: np.ndarray | float, spare: int) -> np.ndarray:
         """An F test of what one target adds to the squares of the rest: it fails above 1."""
-        variance = np.maximum(rest / freedom, self.least_noise**2)
-        return squares / 3 / variance / fdtri(3, freedom, 1 - FALSE_ALARM)
+        variance = np.maximum(rest / spare, self.least_noise**2)
+        return squares / 3 / variance / fdtri(3, spare, 1 - FALSE_ALARM)
 
     def surprise_of_others(self, pairs: np.ndarray) -> np.ndarray:
         """For pairs that are not fitted: above 1 where the fit and its noise cannot explain one."""

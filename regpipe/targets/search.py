@@ -15,6 +15,7 @@ from regpipe.targets.pairing import ByName, Pairing
 
 _ADJUSTED = 5  # of the best proposals
 _RIVALS_REACH = 10.0  # standard deviations by which the sides of a rival's triangle may differ
+_BENEFIT = 4.0  # of the doubt, for pairs to be taken in: the closest few understate the noise
 _MOST_PASSES = 20
 
 
@@ -65,7 +66,7 @@ class Search:
         fit = self.fit(pairs)
         for _ in range(_MOST_PASSES):
             near = self.pairing.pairs(fit.moved)
-            near = near[fit.surprise_of_others(near) <= 1]
+            near = near[fit.surprise_of_others(near) <= _BENEFIT]
             if len(near) <= len(fit.pairs):
                 break
             fit = self.fit(near)
@@ -102,7 +103,9 @@ class Search:
         rivals = self.pairing.rivals(best.pairs, _RIVALS_REACH * best.noise)
         sets = self._agreeing(rivals)
         fits += [self._adjusted(pairs) for pairs in sets if 2 * len(pairs) >= len(best.pairs)]
-        best = min(fits, key=self.log_chance)
+        closest = {*map(tuple, min(fits, key=self.log_chance).pairs)}
+        fuller = (fit for fit in fits if closest <= {*map(tuple, fit.pairs)})
+        best = max(fuller, key=lambda fit: len(fit.pairs))
         equals = [best]
         for fit in sorted(fits, key=lambda fit: fit.rms):
             is_equal = len(fit.pairs) >= len(best.pairs) and not fit.is_beaten_by(best)
