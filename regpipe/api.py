@@ -94,6 +94,11 @@ class OneTarget:
             return picked_pair(Picker(source, "source", self._use), self._picker)
         return [source, self._target], []
 
+    def _check_init(self, has_unit: bool) -> None:
+        """Only a free scale or a stated unit accounts for a rough pose that is not rigid."""
+        if self._init is not None and not has_unit and self._pipeline.config.motion != "similarity":
+            check_matrix(self._init, "init")
+
     def open(self) -> None:
         """Read the target now, so that its faults are not taken for a source's."""
         target = self._picker.picked if self._picker else self._target
@@ -106,6 +111,7 @@ class OneTarget:
         if lists := read_lists(*given):
             from regpipe.targets.api import register_lists
 
+            self._check_init(any(each.unit for each in lists))
             if result := register_lists(*lists, pipeline.config, self._init):
                 return Registered(result, given, notes)
         started = time.perf_counter()
@@ -115,9 +121,7 @@ class OneTarget:
                 [(given[0], "source"), (self._prepared or given[1], "target")],
             )
         self._prepared = scans[1]
-        may_scale = any(scan.contents and scan.contents.unit for scan in scans)
-        if self._init is not None and not may_scale and pipeline.config.motion != "similarity":
-            check_matrix(self._init, "init")
+        self._check_init(any(scan.contents and scan.contents.unit for scan in scans))
         result = pipeline.register(scans[0], scans[1], self._init)
         result.stage_seconds["downsample"] += runner.seconds["downsample"]
         return Registered(replace(result, seconds=time.perf_counter() - started), scans, notes)
