@@ -10,7 +10,7 @@ _PRINTED = 4  # poses
 
 
 def _target_table(result: Result) -> list[str]:
-    rows = [("Target", "Partner", "dx", "dy", "dz", "Residual", "")]
+    rows: list[tuple[str, ...]] = [("Target", "Partner", "dx", "dy", "dz", "Residual", "")]
     for name, partner, status, residual, offset in result.targets:
         figures = [f"{value:.4f}" for value in (*offset, residual)] if offset else [""] * 4
         note = {"used": "", "blunder": "blunder, left out"}.get(status, status)
