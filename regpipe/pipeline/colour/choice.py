@@ -10,8 +10,9 @@ import numpy as np
 from regpipe.geometry.adjustment import adjust
 from regpipe.geometry.contact import contact, dot
 from regpipe.geometry.gaps import Gaps
+from regpipe.geometry.grid import nearest
 from regpipe.geometry.motions import screw, weakest_motion
-from regpipe.geometry.transforms import transform_points
+from regpipe.geometry.transforms import invert, transform_points
 from regpipe.geometry.voxels import scattered
 from regpipe.pipeline.colour.features import pattern_features
 from regpipe.pipeline.colour.tones import Tones, channels, tones
@@ -23,6 +24,7 @@ _KEYPOINTS = 300, 5000  # of the source, on both its sides, and of the target
 _PROPOSALS = 12
 _SAMPLE = 2500  # cells
 _PASSES = 10
+_MET = 0.8  # voxels
 _AT_A_RIM = 30.0  # times the variance
 _FEWEST = 150  # shared cells
 _PATCH = 25.0  # cells whose tones count as one observation
@@ -115,6 +117,13 @@ def _proposals(pair: Pair, own: Tones, other: Tones) -> list[np.ndarray]:
     return pair.refine(pair.prior.admit(poses))
 
 
+def _overlaps(pair: Pair, pose: np.ndarray) -> list[np.ndarray]:
+    """For each scan, a mask of the cells that the other has too."""
+    source, target = pair.surfaces
+    ways = (source, target, pose), (target, source, invert(pose))
+    return [nearest(b.grid, transform_points(m, a.points), _MET) >= 0 for a, b, m in ways]
+
+
 def by_colour(pair: Pair, poses: list[np.ndarray]) -> Coloured | None:
     """The one of `poses`, or of those that the pattern proposes, that it clearly favours."""
     first, second = (view.contents for view in pair.views)
@@ -142,4 +151,8 @@ def by_colour(pair: Pair, poses: list[np.ndarray]) -> Coloured | None:
     rivals = [others[i - 1] for i in distinct(every, lambda _: where, len(every))[1:]]
     doubt = 1 - best.correlation + _NOISE
     is_ahead = all(doubt < _AHEAD * (1 - each.correlation) for each in rivals)
-    return best if best.correlation > _ALIKE and is_ahead else None
+    if best.correlation <= _ALIKE or not is_ahead:
+        return None
+    # Surroundings that only one scan has would shift its pattern.
+    shared = map(tones, pair.views, values, _overlaps(pair, best.fit.pose), strict=True)
+    return _Painted(pair, *shared).refined(best.fit.pose) or best

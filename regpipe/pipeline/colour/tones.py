@@ -68,12 +68,15 @@ def _around(grid: Grid, values: np.ndarray, radius: float) -> np.ndarray:
     return sums
 
 
-def tones(view: View, values: np.ndarray) -> Tones:
+def tones(view: View, values: np.ndarray, used: np.ndarray | None = None) -> Tones:
+    """`used` is a mask of the cells that count."""
     assert view.contents and view.frame
     surface, count = view.surface, values.shape[1]
     chosen = scattered(len(values), _SAMPLE * len(surface.points))
     cells = nearest(surface.grid, view.frame.to_working(view.contents.points[chosen]), 1.0)
     kept = (cells >= 0) & np.isfinite(values[chosen]).all(axis=1)
+    if used is not None:
+        kept &= used[cells]
     cells, values = cells[kept], values[chosen][kept]
     sizes = np.bincount(cells, minlength=len(surface.points))[:, None]
     means = np.stack([np.bincount(cells, c, len(sizes)) for c in values.T], axis=1) / sizes.clip(1)
