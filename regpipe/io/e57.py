@@ -36,15 +36,17 @@ def _opened(path: Path) -> Iterator[Any]:
         yield image
 
 
-def _scans(image: Any) -> list[pye57.ScanHeader]:
-    return pye57.ScanHeader.from_data3d(image.root()["data3D"])
+def _scans(image: Any, only: int | None) -> list[pye57.ScanHeader]:
+    scans = pye57.ScanHeader.from_data3d(image.root()["data3D"])
+    return scans if only is None else [scans[only]]
 
 
-def stream(path: Path, fields: bool) -> Stream:
+def stream(path: Path, fields: bool, only: int | None = None) -> Stream:
+    """Every station, or `only` the one of that number."""
     dtypes: dict[str, np.dtype] = {}  # Scans differ in which fields they have, and in their types.
     with _opened(path) as image:
         about, root = Cloud(np.empty((0, 3)), crs=_crs(image)), image.root()
-        for scan in _scans(image):
+        for scan in _scans(image, only):
             name = scan["name"].value() if scan.node.isDefined("name") else ""
             about.stations.append(Station(name, scan.point_count, _pose(scan.node)))
             for key, dtype in _field_types(scan).items() if fields else ():
@@ -56,7 +58,7 @@ def stream(path: Path, fields: bool) -> Stream:
 
     def chunks() -> Iterator[Chunk]:
         with _opened(path) as image:
-            for scan in _scans(image):
+            for scan in _scans(image, only):
                 yield from _chunks(image, scan, dtypes) if scan.point_count else ()
 
     return Stream(about, total, chunks)

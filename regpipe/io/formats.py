@@ -19,6 +19,7 @@ from regpipe.io.columns import Table
 from regpipe.io.draft import Draft, Unforeseen
 from regpipe.io.guards import check_count, check_file
 from regpipe.io.progress import watched
+from regpipe.io.stations import StationPath
 from regpipe.io.stream import Chunk, Stream, by_station
 from regpipe.io.surface import check_faces
 
@@ -126,7 +127,8 @@ def open_stream(path: PathLike, fields: bool = True) -> Stream:
     if not hasattr(module, "stream"):
         return Stream.of(_read_whole(path, module, fields))
     with _reading(path, module):
-        stream: Stream = module.stream(Path(path), fields)
+        only = {"only": path.number} if isinstance(path, StationPath) else {}
+        stream: Stream = module.stream(Path(path), fields, **only)
         _check(stream.about, stream.size, bool(stream.size))
     stream.about.format = Path(path).suffix.lower()
 

@@ -1,6 +1,7 @@
 """Leica's PTX: for each station a header with its pose, then a line for each cell of its grid."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import filterfalse, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from regpipe.io.stream import CHUNK, Chunk, Stream
 _HEADER_WIDTHS = [1, 1, 3, 3, 3, 3, 4, 4, 4, 4]
 _FIELDS = ("intensity", *named.COLOURS, *named.NORMALS)
 _ROW_WIDTHS = (3, 4, 7, 10)
+_REMEMBERED = 64  # files
 
 
 class _Scan(NamedTuple):
@@ -28,7 +30,9 @@ class _Scan(NamedTuple):
     width: int  # numbers on a line
 
 
-def stream(path: Path, fields: bool) -> Stream:
+@lru_cache(_REMEMBERED)
+def _layout(path: Path, version: tuple[int, ...]) -> list[_Scan]:
+    """It takes a pass over the file, which each of its stations would repeat."""
     check_last_line(path)
     scans = []
     with open_text(path) as file:
@@ -42,11 +46,20 @@ def stream(path: Path, fields: bool) -> Stream:
             if station.size and width not in _ROW_WIDTHS:
                 raise InputError(f"is cut off or damaged: a point's line has {width} values")
             scans.append(_Scan(station, rows, width))
+    return scans
+
+
+def stream(path: Path, fields: bool, only: int | None = None) -> Stream:
+    """Every station, or `only` the one of that number."""
+    state = path.stat()
+    scans = _layout(path, (state.st_dev, state.st_ino, state.st_size, state.st_ctime_ns))
+    skipped = sum(len(_HEADER_WIDTHS) + scan.station.size for scan in scans[: only or 0])
+    scans = scans if only is None else [scans[only]]
     names = _FIELDS[: max(max((scan.width for scan in scans), default=0) - 3, 0)]
 
     def chunks() -> Iterator[Chunk]:
         with open_text(path) as file:
-            lines = filterfalse(str.isspace, file)
+            lines = islice(filterfalse(str.isspace, file), skipped, None)
             for scan in scans:
                 list(islice(lines, len(_HEADER_WIDTHS)))
                 for start in range(0, scan.station.size, CHUNK):

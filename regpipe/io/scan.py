@@ -15,6 +15,7 @@ from regpipe.io.contents import Contents
 from regpipe.io.degrees import check_not_degrees
 from regpipe.io.fields import COLOURS, NORMALS
 from regpipe.io.formats import naming, open_stream, read_cloud
+from regpipe.io.stations import StationPath
 from regpipe.io.stream import Stream
 from regpipe.io.surface import check_faces, sample_surface
 
@@ -50,19 +51,21 @@ def open_scan(source: Any, name: str = "scan", fields: bool = True) -> Stream:
         return Stream.of(_from_object(source))
 
 
-def _read_fields(path: Path | Table | None) -> Fields:
+def _read_fields(path: os.PathLike[str] | None) -> Fields:
     return read_cloud(path, most=MOST_POINTS).fields if path else {}
 
 
 def load_contents(source: Any, name: str = "scan") -> Contents:
     """The points of `load_scan`, with all else that `source` knows."""
     cloud = None
-    path: Path | Table | None = None
+    path: os.PathLike[str] | None = None
     if isinstance(source, str | os.PathLike):
         cloud, name = read_cloud(source, fields=False, most=MOST_POINTS), os.fspath(source)
         path = Path(name).absolute()
         if isinstance(source, Table):
             path = Table(path, *source.columns)
+        elif isinstance(source, StationPath):
+            path, name = replace(source, path=path), str(source)
     with naming(name):
         cloud = cloud or _from_object(source)
         check_not_degrees(cloud.points, cloud.crs)
