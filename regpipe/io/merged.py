@@ -13,6 +13,7 @@ from regpipe.io.moved import moved
 from regpipe.io.stream import Chunk, Stream
 
 INDEX_FIELD = "scan_index"
+_SOURCE_FIELD = "point_source_id"
 _POSITIONS = "the scanner positions"
 
 
@@ -23,10 +24,13 @@ class Part(NamedTuple):
     pose: np.ndarray
 
 
-def merge(parts: Sequence[Part], as_stations: bool = False) -> tuple[Stream, list[str]]:
-    """One cloud in the first part's reference system, and notes on what it could not keep.
+def merge(
+    parts: Sequence[Part], as_stations: bool = False, reference: int | None = None
+) -> tuple[Stream, list[str]]:
+    """One cloud, and notes on what it could not keep.
 
-    With `as_stations`, each part stays a scan with its own pose.
+    It has the reference system of the part whose number is `reference`, or else of the first. With
+    `as_stations`, each part stays a scan with its own pose.
     """
     streams = [moved(part.stream, part.pose) for part in parts]
     examples = [_example(stream) for stream in streams]
@@ -49,7 +53,8 @@ def merge(parts: Sequence[Part], as_stations: bool = False) -> tuple[Stream, lis
                 fields[INDEX_FIELD] = np.full(len(points), part.number, np.int32)
                 yield Chunk(points, fields)
 
-    about = _about(streams, ["gps_time" in fields for fields in examples], notes)
+    leader = next((i for i, part in enumerate(parts) if part.number == reference), 0)
+    about = _about(streams, leader, ["gps_time" in fields for fields in examples], notes)
     for part, stream in zip(parts, streams, strict=True):
         own = stream.about.stations or [Station("", stream.size, part.pose)]
         if as_stations:
@@ -57,6 +62,37 @@ def merge(parts: Sequence[Part], as_stations: bool = False) -> tuple[Stream, lis
         elif len(own) > 1 and _POSITIONS not in about.unread:
             about.unread.append(_POSITIONS)
     return Stream(about, sum(stream.size for stream in streams), chunks), notes
+
+
+def with_source_ids(stream: Stream, parts: Sequence[Part], notes: list[str]) -> Stream:
+    """The merged `parts` for LAS. One with no `point_source_id` gets its number, counted from 1.
+
+    Numbers that would clash with those of other parts follow on from the highest.
+    """
+    own = {part.number: _source_ids(part.stream) for part in parts}
+    taken = set().union(*own.values())
+    lacking = [number for number, ids in own.items() if not ids]
+    if not lacking:
+        return stream
+    offset = 1 + (max(taken) if any(number + 1 in taken for number in lacking) else 0)
+    if max(lacking) + offset > np.iinfo(np.uint16).max:
+        notes.append(f"{_SOURCE_FIELD} has no numbers left for the scans that lack one")
+        return stream
+    new = np.zeros(max(own) + 1, np.uint16)
+    new[lacking] = np.add(lacking, offset)
+
+    def number(chunk: Chunk) -> Chunk:
+        (name,) = named.find(chunk.fields, _SOURCE_FIELD) or [_SOURCE_FIELD]
+        ids = new[chunk.fields[INDEX_FIELD]] + chunk.fields.get(name, 0)
+        return Chunk(chunk.points, chunk.fields | {name: ids})
+
+    return stream.mapped(number)
+
+
+def _source_ids(stream: Stream) -> set[int]:
+    names = named.find(_example(stream), _SOURCE_FIELD)
+    columns = (chunk.fields[name] for name in names for chunk in stream.chunks())
+    return {int(value) for ids in columns if ids.any() for value in np.unique(ids[ids > 0])}
 
 
 def _example(stream: Stream) -> Fields:
@@ -89,10 +125,12 @@ def _union(examples: Sequence[Fields], notes: list[str]) -> Fields:
     return union
 
 
-def _about(streams: Sequence[Stream], are_timed: list[bool], notes: list[str]) -> Cloud:
+def _about(
+    streams: Sequence[Stream], leader: int, are_timed: list[bool], notes: list[str]
+) -> Cloud:
     clouds = [stream.about for stream in streams]
-    if clouds[0].crs is None and any(cloud.crs for cloud in clouds):
-        notes.append("there is no reference system, since the first placed scan states none")
+    if clouds[leader].crs is None and any(cloud.crs for cloud in clouds):
+        notes.append("there is no reference system, since the scan that sets the frame states none")
     kinds = {c.has_adjusted_time for c, timed in zip(clouds, are_timed, strict=True) if timed}
     if len(kinds) > 1:
         notes.append("gps_time is adjusted standard time in only some of the scans")
@@ -101,7 +139,7 @@ def _about(streams: Sequence[Stream], are_timed: list[bool], notes: list[str]) -
     return Cloud(
         np.empty((0, 3)),
         faces=_joined_faces(streams, notes),
-        crs=clouds[0].crs,
+        crs=clouds[leader].crs,
         unread=list(dict.fromkeys(lost)),
         placeholders=clouds[0].placeholders,
         is_single=all(cloud.is_single for cloud in clouds),

@@ -6,7 +6,7 @@ from regpipe.io import Cloud, read_cloud
 from regpipe.io.cloud import Lists
 from regpipe.io.fields import take_colours
 from regpipe.io.formats import write_stream
-from regpipe.io.merged import Part, merge
+from regpipe.io.merged import Part, merge, with_source_ids
 from regpipe.io.stream import Stream
 
 POINTS = np.random.default_rng(0).uniform(-1, 1, (4, 3))
@@ -53,3 +53,10 @@ def test_faces_are_kept_only_if_every_scan_is_a_mesh():
     mixed, notes = merge(parts(cloud(faces), cloud()))
     assert mixed.about.faces is None
     assert "faces" in notes[0]
+
+
+@pytest.mark.parametrize(("own", "expected"), [(0, [1, 3, 5]), (17, [1, 17, 5]), (5, [6, 5, 10])])
+def test_scans_without_a_source_id_get_one_that_no_other_has(tmp_path, own, expected):
+    given = parts(cloud(), cloud(point_source_id=own), cloud())
+    write_stream(tmp_path / "m.las", with_source_ids(merge(given)[0], given, []))
+    assert read_cloud(tmp_path / "m.las").fields["point_source_id"][::4].tolist() == expected
