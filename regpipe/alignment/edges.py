@@ -1,13 +1,14 @@
 """Edges: the poses between pairs of scans, and the store that gets them from the workers."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from regpipe.alignment.overlap import CoarseScan, Poses
-from regpipe.alignment.tasks import Check, DescribeScan, Search
+from regpipe.alignment.pair_tasks import Check, Confirm, Fit, Inspect, Register, Search, flat
+from regpipe.alignment.tasks import DescribeScan
 from regpipe.errors import RegpipeError
 from regpipe.geometry.transforms import invert, rigid, rms_distance
 from regpipe.jobs.batch import Batch
@@ -34,6 +35,7 @@ class Edge:
     rmse: float
     verdict: Verdict | None  # a search's
     confidence: float
+    alternatives: tuple[np.ndarray, ...] = ()  # an ambiguous search's poses
 
     @property
     def pair(self) -> Pair:
@@ -61,12 +63,13 @@ def _edge(pair: Pair, start: np.ndarray | None, record: Record) -> Edge:
         information,
         verdict=Verdict(record["verdict"]) if start is None else None,
         confidence=record.get("confidence", (1 + np.tanh(record["log_odds"] / 2)) / 2),
+        alternatives=tuple(map(np.array, record.get("alternatives", ()))),
         **figures,
     )
 
 
 class EdgeStore:
-    """Every edge that was measured. A pair has one search at most, and any number of checks."""
+    """Every edge that was measured. A pair has one search that counts, and any number of checks."""
 
     def __init__(
         self, batch: Batch, scans: Sequence[DescribeScan], coarse: Sequence[CoarseScan]
@@ -74,6 +77,9 @@ class EdgeStore:
         self._batch, self._scans, self.coarse = batch, scans, coarse
         self._edges: dict[Pair, list[Edge]] = defaultdict(list)
         self.searched: dict[Pair, Edge] = {}
+        self.confirmed: set[Pair] = set()  # whose given pose was tried
+        self.vouched: set[Pair] = set()  # of which more than a search says that they overlap
+        self.registered: set[Pair] = set()  # that were searched at their own voxel sizes
         self.stage_seconds: Counter[str] = Counter()
 
     def __iter__(self) -> Iterator[Edge]:
@@ -101,8 +107,13 @@ class EdgeStore:
     def is_ambiguous(self, pair: Pair) -> bool:
         return pair in self.searched and self.searched[pair].is_ambiguous
 
-    def _run(self, tasks: Sequence[Search | Check]) -> list[Record]:
-        records = self._batch.run(None, tasks)
+    def is_aligned(self, pair: Pair) -> bool:
+        return pair in self.searched and self.searched[pair].verdict is Verdict.ALIGNED
+
+    def _run(
+        self, tasks: Sequence[Search | Check | Fit | Inspect], title: str | None = None
+    ) -> list[Record]:
+        records = self._batch.run(title, tasks)
         for task, record in zip(tasks, records, strict=True):
             if "error" in record:
                 files = f"{task.source.fragment.path} with {task.target.fragment.path}"
@@ -110,14 +121,51 @@ class EdgeStore:
             self.stage_seconds.update(record["stage_seconds"])
         return records
 
+    def _ends(self, pair: Pair) -> tuple[DescribeScan, DescribeScan]:
+        return self._scans[pair[0]], self._scans[pair[1]]
+
+    def _found(self, kind: type[Search], pairs: Sequence[Pair]) -> list[Edge]:
+        shifts = (
+            self.coarse[source].centre - self.coarse[target].centre for source, target in pairs
+        )
+        starts = (flat(rigid(np.eye(3), shift)) for shift in shifts)
+        tasks = [kind(*self._ends(pair), start) for pair, start in zip(pairs, starts, strict=True)]
+        return [_edge(p, None, record) for p, record in zip(pairs, self._run(tasks), strict=True)]
+
+    def _keep(self, search: Edge) -> None:
+        self.searched[search.pair] = search
+        self._edges[search.pair].append(search)
+
     def search(self, pairs: Iterable[Pair]) -> None:
-        pairs, tasks = sorted(set(pairs) - self.searched.keys()), []
-        for source, target in pairs:
-            start = rigid(np.eye(3), self.coarse[source].centre - self.coarse[target].centre)
-            tasks.append(Search(self._scans[source], self._scans[target], _flat(start)))
-        for pair, record in zip(pairs, self._run(tasks), strict=True):
-            self.searched[pair] = _edge(pair, None, record)
-            self._edges[pair].append(self.searched[pair])
+        for edge in self._found(Search, sorted(set(pairs) - self.searched.keys())):
+            self._keep(edge)
+
+    def register(self, pairs: Iterable[Pair]) -> None:
+        """Search again, at each pair's own voxel sizes. Only an `aligned` result is news."""
+        new = sorted(pair for pair in set(pairs) - self.registered if not self.is_aligned(pair))
+        self.registered.update(new)
+        for edge in self._found(Register, new):
+            if edge.verdict is Verdict.ALIGNED or edge.pair not in self.searched:
+                self._keep(edge)
+
+    def confirm(self, starts: Mapping[Pair, np.ndarray], reach: float) -> None:
+        """Refine given poses. One that is `aligned` within `reach` voxels stands for a search."""
+        new = sorted(pair for pair in starts.keys() - self.confirmed if not self.is_aligned(pair))
+        self.confirmed.update(new)
+        tasks = [Confirm(*self._ends(pair), flat(starts[pair]), reach) for pair in new]
+        for pair, record in zip(new, self._run(tasks), strict=True):
+            edge = _edge(pair, None, record)
+            if edge.verdict is Verdict.ALIGNED and self.gap(pair, edge.pose, starts[pair]) < reach:
+                self._keep(edge)
+                self.vouched.add(pair)
+
+    def at(
+        self, kind: type[Fit | Inspect], title: str, pairs: Sequence[Pair], poses: Poses
+    ) -> list[Record]:
+        """Run a task on each pair, at the pose that `poses` give it."""
+        return self._run(
+            [kind(*self._ends(p), flat(relative_pose(poses, p))) for p in pairs], title
+        )
 
     def _is_known(self, pair: Pair, pose: np.ndarray) -> bool:
         starts = (edge.start for edge in self._edges.get(pair, []) if edge.start is not None)
@@ -127,10 +175,6 @@ class EdgeStore:
     def check(self, predictions: Iterable[tuple[Pair, np.ndarray]]) -> None:
         """Refine each predicted pose, unless an edge already answers for it."""
         new = [prediction for prediction in predictions if not self._is_known(*prediction)]
-        tasks = [Check(self._scans[s], self._scans[t], _flat(pose)) for (s, t), pose in new]
+        tasks = [Check(*self._ends(pair), flat(pose)) for pair, pose in new]
         for (pair, pose), record in zip(new, self._run(tasks), strict=True):
             self._edges[pair].append(_edge(pair, pose, record))
-
-
-def _flat(pose: np.ndarray) -> tuple[float, ...]:
-    return tuple(pose.ravel().tolist())

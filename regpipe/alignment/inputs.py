@@ -1,4 +1,4 @@
-"""Which files of a folder are scans."""
+"""Which files of a folder are scans, and which stations of a file."""
 
 import os
 import re
@@ -7,14 +7,20 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from regpipe.datasets.logs import read_log
 from regpipe.errors import InputError
-from regpipe.io import ledger
+from regpipe.io import Cloud, ledger
+from regpipe.io.contents import Contents
 from regpipe.io.fields import find
-from regpipe.io.formats import FORMATS, naming, open_stream
+from regpipe.io.formats import FORMATS, naming, open_stream, read_crs
 from regpipe.io.merged import INDEX_FIELD
+from regpipe.io.scan import MIN_POINTS
+from regpipe.io.stations import StationPath
 
 _GENERIC = {".txt", ".csv", ".tsv", ".bin", ".npy"}  # also the extensions of notes and lists
+_WITH_STATIONS = {".e57", ".ptx"}
 
 
 def is_path(source: Any) -> bool:
@@ -65,3 +71,32 @@ def find_scans(given: Iterable[Any]) -> tuple[list[Any], list[str]]:
         is_folder = is_path(source) and os.path.isdir(source)  # noqa: PTH112 (never raises)
         scans += _scans_in(Path(source), notes) if is_folder else [source]
     return scans, notes
+
+
+def _suffix(source: Any) -> str:
+    return Path(source).suffix.lower() if is_path(source) else ""
+
+
+def with_stations(scans: Iterable[Any]) -> list[Any]:
+    """The scans, with each file of several stations replaced by those."""
+    every: list[Any] = []
+    for scan in scans:
+        has_some = _suffix(scan) in _WITH_STATIONS
+        stations = open_stream(scan, fields=False).about.stations if has_some else []
+        parts = [StationPath(scan, number, *station) for number, station in enumerate(stations)]
+        every += parts if len(parts) > 1 else [scan]
+    return every
+
+
+def is_empty(scan: Any) -> bool:
+    """A set-up that was broken off leaves such a station: no reason to refuse its file."""
+    return isinstance(scan, StationPath) and scan.size < MIN_POINTS
+
+
+def stated_unit(scans: Iterable[Any]) -> str | None:
+    """That of the first file which states one."""
+    none = np.empty((0, 3))
+    clouds = (
+        Cloud(none, crs=read_crs(s), format=_suffix(s)) for s in scans if _suffix(s) in FORMATS
+    )
+    return next(filter(None, (Contents(none, cloud).unit for cloud in clouds)), None)

@@ -10,6 +10,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import logit
 
 from regpipe.alignment.edges import Edge, EdgeStore, Pair, relative_pose
 from regpipe.alignment.overlap import (
@@ -20,21 +21,21 @@ from regpipe.alignment.overlap import (
     overlaps,
     within_reach,
 )
-from regpipe.alignment.pose_graph import Group
+from regpipe.alignment.pose_graph import USABLE, Group
 from regpipe.models.calibration import Part, load_calibration
 from regpipe.pipeline.config import PipelineConfig
 from regpipe.pipeline.result import Verdict
 
 LEAST_SCORE = 2.0  # of a join that is made
 MARGIN = 1.5  # by which a join must beat another pose of the same two groups
-_REFUTED = 0.0  # the score below which a join is undone
+REFUTED = 0.0  # the score below which a join is undone
 _WITNESSES = 6  # pairs across the two groups that are checked
 _LOST = -2.0  # the least log odds that a pair counts: a flat overlap fits nowhere in particular
 _CERTAIN = 10.0  # the most log odds that a pair counts
 _VOTE = 1.5  # log odds above which a pair votes for the join, and below which against
 _LEAST_DOUBT = 0.005  # that a search's confidence leaves, either way
 _USUAL_VIOLATION = 0.05  # right joins have about as much, from noise and guessed viewpoints
-_GROSS_VIOLATION = 0.4  # of the shared area
+GROSS_VIOLATION = 0.4  # of the shared area
 _LIKELIEST = 0.5  # confidence above which no other pose of a pair can be as likely
 
 
@@ -85,16 +86,19 @@ def _is_bridged(store: EdgeStore, proposal: Proposal) -> bool:
     return any(one.isdisjoint(other) for one, other in combinations(bridges, 2))
 
 
+def _log_odds(confidence: float) -> float:
+    return float(logit(np.clip(confidence, _LEAST_DOUBT, 1 - _LEAST_DOUBT)))
+
+
 def _features(
     odds: np.ndarray, shares: np.ndarray, confidence: float, violation: float
 ) -> np.ndarray:
     """From each witness's log odds and overlap, the surest search and the free-space violation."""
-    doubt = np.clip(1 - confidence, _LEAST_DOUBT, 1 - _LEAST_DOUBT)
     return np.array(
         [
             np.average(odds.clip(_LOST, _CERTAIN), weights=shares**2),
             shares @ np.where(odds > _VOTE, 1, -1),
-            np.log((1 - doubt) / doubt),
+            _log_odds(confidence),
             np.log(violation + _USUAL_VIOLATION),
         ]
     )
@@ -117,6 +121,12 @@ def _anchor(store: EdgeStore, own: Edge, found: list[Edge], support: list[Edge])
     return max(aligned or borne_out, key=lambda edge: (edge is own, edge.log_odds), default=None)
 
 
+def _is_beyond_doubt(store: EdgeStore, search: Edge) -> bool:
+    """Among hundreds of searches of scans that never meet, some are `aligned` by chance."""
+    is_sure = search.confidence >= 1 - _LEAST_DOUBT or search.pair in store.vouched
+    return is_sure and search.verdict is Verdict.ALIGNED
+
+
 def join_calibration(config: PipelineConfig) -> Part:
     """The score's weights and bias, as `regpipe.training.joins` fits them."""
     is_learned = config.describe.method == "point-tnt"
@@ -131,7 +141,7 @@ class Judge:
 
     def _score(self, features: np.ndarray) -> float:
         # Too few such joins arise in a fit for it to learn that no witness outweighs this.
-        if features[-1] > math.log(_GROSS_VIOLATION + _USUAL_VIOLATION):
+        if features[-1] > math.log(GROSS_VIOLATION + _USUAL_VIOLATION):
             return -math.inf
         return float(features @ self._weights + self._bias)
 
@@ -142,6 +152,22 @@ class Judge:
         total, but_one = proposal.violation
         violation = but_one if _is_bridged(store, proposal) else total
         return self._score(_features(odds, shares, 1.0, violation))
+
+    def _unopposed(self, proposal: Proposal, edges: list[Edge | None], own: Edge) -> float:
+        """The score of a search beyond doubt, without the witnesses that neither fit nor clash.
+
+        A bare wall says nothing, and should not outvote such a pair. The join is the last
+        resort, so this never exceeds `LEAST_SCORE`.
+        """
+        odds = np.array([edge.log_odds if edge else -np.inf for edge in edges])
+        is_own = np.array([pair == own.pair for pair in proposal.witnesses])
+        odds[is_own] = max(own.log_odds, _log_odds(own.confidence))
+        telling = is_own | (odds > _VOTE) | (odds < USABLE)
+        shares = np.array(list(proposal.witnesses.values()))
+        features = _features(
+            odds[telling], shares[telling], own.confidence, proposal.violation.total
+        )
+        return min(self._score(features), LEAST_SCORE)
 
     def weigh(self, store: EdgeStore, proposal: Proposal) -> Join:
         """From the edges that the store has so far."""
@@ -165,6 +191,8 @@ class Judge:
                 self._score(_features(odds[rest], shares[rest], confidence, total)),
             )
         anchor = _anchor(store, proposal.edge, found, support)
+        if anchor and _is_beyond_doubt(store, anchor):
+            score = max(score, self._unopposed(proposal, edges, anchor))
         return Join(proposal, features, score, support, anchor)
 
     def assess(self, store: EdgeStore, proposals: Sequence[Proposal], least: float) -> list[Join]:
@@ -178,11 +206,13 @@ class Judge:
 
 def refuted_edge(store: EdgeStore, judge: Judge, group: Group) -> Edge | None:
     """An edge of the tree that the scans around it speak against, or that loses to its loop."""
+    if not group.tree:
+        return None
     cuts = {edge: group.cut(edge) for edge in group.tree}
     proposals = [propose(store, edge, one.poses, two.poses) for edge, (one, two) in cuts.items()]
     scores = {join.proposal.edge: join.score for join in judge.assess(store, proposals, math.inf)}
     weakest_first = sorted(scores, key=scores.__getitem__)
-    if scores[weakest_first[0]] < _REFUTED:
+    if scores[weakest_first[0]] < REFUTED:
         return weakest_first[0]
 
     # A sure pair that the poses contradict closes a loop with the tree. One of that loop's edges

@@ -2,19 +2,22 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from regpipe.alignment.inputs import is_path
+from regpipe.alignment.inputs import is_empty, is_path
 from regpipe.alignment.overlap import CoarseScan
-from regpipe.alignment.tasks import DescribeScan, SurveyScan
+from regpipe.alignment.tasks import DescribeScan, KeepRealPoints, StationFragment, SurveyScan
 from regpipe.errors import InputError
 from regpipe.io import Table, load_scan, write_points
+from regpipe.io.stations import StationPath
 from regpipe.jobs.batch import Batch
 from regpipe.jobs.tasks import Fragment, Record
+from regpipe.pipeline.frame import Frame
 from regpipe.pipeline.scan import shared_voxel
 
 _LARGEST_RATIO = 12.0  # of a scan's own voxel to the typical one: 150 times the area
@@ -23,9 +26,12 @@ _LARGEST_RATIO = 12.0  # of a scan's own voxel to the typical one: 150 times the
 class Surveyed(NamedTuple):
     fragments: list[Fragment]
     centres: np.ndarray  # (N, 3)
-    ratios: np.ndarray  # (N,): each scan's size over the typical one
+    ratios: np.ndarray  # (N,): each scan's size over the typical one; NaN for an empty station
     voxel: float
     originals: list[int]  # for each scan, the first one with the same points: itself, if no copy
+
+    def frame(self, scan: int) -> Frame:
+        return Frame(self.centres[scan], self.voxel)
 
 
 class Node(NamedTuple):
@@ -37,10 +43,13 @@ class Node(NamedTuple):
     descriptors: np.ndarray
 
 
-def _fragment(batch: Batch, source: Any, name: str) -> Fragment:
+def _fragment(batch: Batch, source: Any, name: str, of: Callable[[Path], Fragment]) -> Fragment:
     """Workers read files, so points in memory go to the cache, as do those of a `Table`."""
+    if isinstance(source, StationPath):
+        whole = of(Path(source))
+        return StationFragment(whole.path, whole.content, None, source.number)
     if is_path(source) and not isinstance(source, Table):
-        return Fragment.of(Path(source))
+        return of(Path(source))
     points = load_scan(source, name)
     path = batch.job.file(hashlib.sha256(points.data).hexdigest(), ".npy")
     write_points(path, points)
@@ -55,12 +64,18 @@ def _checked(record: Record, fragment: Fragment) -> Record:
 
 
 def survey(batch: Batch, sources: Sequence[Any], names: Sequence[str]) -> Surveyed:
-    fragments = [_fragment(batch, *given) for given in zip(sources, names, strict=True)]
-    records = list(
-        map(
-            _checked, batch.run("Reading", list(map(SurveyScan, fragments))), fragments, strict=True
-        )
-    )
+    of = cache(Fragment.of)  # which reads the whole file
+    fragments = [_fragment(batch, *given, of) for given in zip(sources, names, strict=True)]
+    tasks = [SurveyScan(f) for f, s in zip(fragments, sources, strict=True) if not is_empty(s)]
+    if not tasks:
+        raise InputError(f"{names[0]}: has too few points to align")
+    read, nothing = iter(batch.run("Reading", tasks)), {"voxel": np.nan, "finest": np.nan}
+    records: list[Record] = [
+        nothing | {"middle": [0.0] * 3, "points_hash": name}
+        if is_empty(s)
+        else _checked(next(read), f)
+        for f, name, s in zip(fragments, names, sources, strict=True)
+    ]
     voxels, finest, centres = (
         np.array([record[key] for record in records]) for key in ("voxel", "finest", "middle")
     )
@@ -80,7 +95,11 @@ def describe(batch: Batch, surveyed: Surveyed, stage_seconds: Counter[str]) -> l
         for index, fragment in enumerate(surveyed.fragments)
         if surveyed.ratios[index] < _LARGEST_RATIO and surveyed.originals[index] == index
     }
-    missing = [task for task in tasks.values() if not batch.has_arrays(task)]
+    missing = [
+        task
+        for task in tasks.values()
+        if not (batch.has_arrays(task) and batch.has_arrays(KeepRealPoints(task)))
+    ]
     computed, nodes = batch.compute("Describing", missing), []
     for index, task in tasks.items():
         record = _checked(computed.get(task) or batch.stored(task) or {}, task.fragment)

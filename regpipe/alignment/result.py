@@ -1,5 +1,7 @@
 """What an alignment returns, and the files that it can write."""
 
+import os
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -7,13 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regpipe.alignment.inputs import is_path
-from regpipe.datasets.logs import write_log
+from regpipe.alignment.quality import Quality
 from regpipe.errors import OutputError
 from regpipe.io import Cloud, check_destination, check_output, ledger, load_scan
 from regpipe.io.atomic import PathLike
 from regpipe.io.formats import format_of, open_stream, write_stream
-from regpipe.io.merged import Part, merge
+from regpipe.io.merged import Part, merge, with_source_ids
+from regpipe.io.stations import StationPath
 from regpipe.io.stream import Stream
+from regpipe.io.trajectories import GraphEdge, Trajectory, write_g2o, write_trajectory
 
 FORMAT_VERSION = 1
 
@@ -25,6 +29,12 @@ class Placement:
     reason: str  # why it is not placed; empty if it is
     group: int  # scans of one group are aligned with each other; 0 is the placed one
     group_transform: np.ndarray  # (4, 4) into the frame of its group's first scan
+    basis: str = "pairs"  # of its pose; or "fixed", or "stored" if no pair bears it out
+
+    @property
+    def station(self) -> int | None:
+        """Its number from 0, if its file has several."""
+        return self.source.number if isinstance(self.source, StationPath) else None
 
     @property
     def transform(self) -> np.ndarray | None:
@@ -33,11 +43,14 @@ class Placement:
 
     def to_json(self) -> dict[str, Any]:
         return {
-            "file": self.name,
+            "file": self.name if self.station is None else os.fspath(self.source),
+            "name": self.name,
+            "station": self.station,
             "transform": None if self.group else self.group_transform.tolist(),
             "reason": self.reason,
             "group": self.group,
             "group_transform": self.group_transform.tolist(),
+            "basis": self.basis,
         }
 
 
@@ -60,6 +73,8 @@ class Alignment:
     voxel_size: float
     seconds: float
     stage_seconds: dict[str, float]  # summed over workers
+    quality: Quality = field(repr=False)
+    reference: int  # the scan that sets the shared frame
 
     @property
     def transforms(self) -> list[np.ndarray | None]:
@@ -67,49 +82,82 @@ class Alignment:
 
     @property
     def placed(self) -> list[int]:
-        """The placed scans' indices. The first one's frame is the shared frame."""
+        """The placed scans' indices."""
         return [index for index, scan in enumerate(self.scans) if not scan.group]
 
     @property
     def complete(self) -> bool:
         return len(self.placed) == len(self.scans)
 
+    @property
+    def other_groups(self) -> list[int]:
+        """The numbers of the groups of several scans that are not placed."""
+        sizes = Counter(scan.group for scan in self.scans if scan.group)
+        return sorted(group for group, size in sizes.items() if size > 1)
+
     def to_json(self) -> dict[str, Any]:
+        scans = [
+            scan.to_json() | {"uncertainty": length, "passed": self.quality.passes(length)}
+            for scan, length in zip(self.scans, self.quality.uncertainties, strict=True)
+        ]
         return {
             "format_version": FORMAT_VERSION,
-            "scans": [scan.to_json() for scan in self.scans],
-            "reference": self.placed[0],
+            "scans": scans,
+            "reference": self.reference,
             "pairs": [pair._asdict() for pair in self.pairs],
             "voxel_size": self.voxel_size,
             "seconds": self.seconds,
             "stage_seconds": self.stage_seconds,
+            **self.quality.to_json([scan.name for scan in self.scans]),
         }
 
     def _files(self) -> list[PathLike]:
         return [scan.source for scan in self.scans if is_path(scan.source)]
 
-    def _parts(self) -> list[Part]:
+    def _poses(self, group: int) -> Trajectory:
+        poses = {i: s.group_transform for i, s in enumerate(self.scans) if s.group == group}
+        if not poses:
+            raise OutputError(f"there is no group {group}")
+        return poses
+
+    def _parts(self, group: int) -> list[Part]:
         parts = []
-        for index in self.placed:
+        for index, pose in self._poses(group).items():
             source, name = self.scans[index].source, Path(self.scans[index].name).name
+            if isinstance(source, StationPath) and not source.size:
+                continue
             stream = open_stream(source) if is_path(source) else Stream.of(Cloud(load_scan(source)))
-            parts.append(Part(index, name, stream, self.scans[index].group_transform))
+            parts.append(Part(index, name, stream, pose))
         return parts
 
-    def merged(self) -> Cloud:
+    def merged(self, group: int = 0) -> Cloud:
         """Every point of the placed scans, with the files' fields and a `scan_index`."""
-        return merge(self._parts())[0].collect()
+        return merge(self._parts(group), reference=self.reference)[0].collect()
 
-    def write_cloud(self, path: PathLike) -> list[str]:
+    def write_cloud(self, path: PathLike, group: int = 0) -> list[str]:
         """Write the merged cloud. Returns one-line notes on what it could not hold."""
         check_output(path, self._files())
-        stream, notes = merge(self._parts(), format_of(path, OutputError).stations > 1)
+        kind, parts = format_of(path, OutputError), self._parts(group)
+        stream, notes = merge(parts, kind.stations > 1, self.reference)
+        if kind.module == "las":
+            stream = with_source_ids(stream, parts, notes)
         notes = write_stream(path, stream) + notes
         ledger.record(path, "align", self._files())  # so that it is never taken for a scan
         return notes
 
-    def write_trajectory(self, path: PathLike) -> None:
-        """A .log with the header `index index count` and the pose, for each placed scan."""
+    def write_trajectory(self, path: PathLike, group: int = 0) -> None:
+        """Each placed scan's index and pose: as TUM or KITTI by the extension, or else a .log."""
         check_destination(path, self._files())
-        poses = {(index, index): self.scans[index].group_transform for index in self.placed}
-        write_log(Path(path), poses, len(self.scans))
+        write_trajectory(path, self._poses(group), len(self.scans))
+
+    def write_graph(self, path: PathLike) -> None:
+        """The placed scans and their links as g2o."""
+        check_destination(path, self._files())
+        poses = self._poses(0)
+        edges = [
+            GraphEdge(link.source, link.target, link.transform, link.information)
+            for link in self.quality.links
+            if link.source in poses
+        ]
+        fixed = [index for index, scan in enumerate(self.scans) if scan.basis == "fixed"]
+        write_g2o(path, poses, edges, fixed or [self.reference])

@@ -1,25 +1,47 @@
-"""What workers do for an alignment. Poses are between the scans' working frames."""
+"""What workers do with one scan."""
 
 import hashlib
-from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from regpipe.errors import InputError
-from regpipe.geometry.transforms import invert
+from regpipe.geometry.voxels import scattered
+from regpipe.io import atomic_path, load_scan
+from regpipe.io.atomic import PathLike
+from regpipe.io.formats import FORMATS
+from regpipe.io.npz import read_arrays
+from regpipe.io.stations import StationPath
 from regpipe.jobs.cache import Held, held
 from regpipe.jobs.tasks import Fragment, Job, Record, Survey
+from regpipe.pipeline.downsample import Downsampled
 from regpipe.pipeline.graph import Pipeline
-from regpipe.pipeline.prior import Prior
 from regpipe.pipeline.scan import Scan
-from regpipe.pipeline.search.runner import Runner
-from regpipe.pipeline.verdict.residuals import measure
-from regpipe.pipeline.verify import Candidate
+from regpipe.pipeline.search.level import level_of
 from regpipe.pipeline.view import View
 
-_DRIFT = 6.0  # voxels that a pose may be off, where other pairs predict it
+_SAMPLE = 4000  # real points of a scan, on which residuals are measured
+
+
+@dataclass(frozen=True)
+class StationFragment(Fragment):
+    number: int
+
+    def load(self) -> tuple[np.ndarray, np.ndarray]:
+        return load_scan(StationPath(self.path, self.number)), np.eye(4)
+
+
+def as_given(job: Job, fragment: Fragment) -> Scan:
+    """As `register` would have it, with its file's colours and faces."""
+    if fragment.path.suffix.lower() not in FORMATS:
+        return fragment.prepare(job).scan
+    source: PathLike = fragment.path
+    if isinstance(fragment, StationFragment):
+        source = StationPath(fragment.path, fragment.number)
+    return held(
+        (job.key, fragment, as_given), lambda: Held(Pipeline(job.config).prepare(source))
+    ).scan
 
 
 @dataclass(frozen=True)
@@ -29,6 +51,26 @@ class SurveyScan(Survey):
     def run(self, job: Job) -> Record:
         points = np.ascontiguousarray(self.fragment.prepare(job).scan.points)
         return super().run(job) | {"points_hash": hashlib.sha256(points.data).hexdigest()}
+
+
+@dataclass(frozen=True)
+class KeepRealPoints:
+    """Leaves what a described scan lacks: a sample of its points, and the weights of its detail."""
+
+    scan: DescribeScan
+
+    def run(self, job: Job) -> Record:
+        scan = self.scan.fragment.prepare(job).scan
+        with self.scan.pipeline(job).runner() as runner:
+            cloud = level_of(runner, scan, self.scan.voxel).cloud
+        counts = np.ones(len(cloud.detail)) if cloud.counts is None else cloud.counts
+        sample = scan.points[scattered(len(scan.points), _SAMPLE)]
+        with atomic_path(job.file(self, ".npz")) as temporary:
+            np.savez(temporary, counts=counts.astype(np.uint32), sample=sample)
+        return {}
+
+    def read(self, job: Job, name: str) -> np.ndarray:
+        return read_arrays(job.file(self, ".npz"), name)[0].astype(np.float64)
 
 
 @dataclass(frozen=True)
@@ -45,68 +87,23 @@ class DescribeScan:
         pipeline, scan = self.pipeline(job), self.fragment.prepare(job).scan
         with pipeline.runner() as runner, suppress(InputError):
             pipeline.save(runner, scan, job.file(self, ".npz"), job.key)
+            KeepRealPoints(self).run(job)
         return {"stage_seconds": runner.seconds}
 
     def load(self, job: Job) -> Scan:
-        path = job.file(self, ".npz")
-        return held(path, lambda: Held(self.pipeline(job).load(path))).scan
+        path, pipeline = job.file(self, ".npz"), self.pipeline(job)
+
+        def read() -> Held:
+            scan, counts = pipeline.load(path), KeepRealPoints(self).read(job, "counts")
+            with pipeline.runner() as runner:
+                level = level_of(runner, scan, self.voxel)
+            detail = level.frame.to_working(scan.points)
+            level.cloud = Downsampled(level.cloud.surface, detail, counts)
+            return Held(scan)
+
+        return held(path, read).scan
 
     def view(self, job: Job) -> View:
         pipeline, rounds = self.pipeline(job), len(job.config.rounds)
         with pipeline.runner() as runner:
             return pipeline.level(runner, self.load(job), rounds).view(rounds - 1)
-
-
-@dataclass(frozen=True)
-class _PairTask(ABC):
-    source: DescribeScan
-    target: DescribeScan
-    start: tuple[float, ...]
-
-    @abstractmethod
-    def _find(
-        self, pipeline: Pipeline, runner: Runner, source: Scan, target: Scan, start: np.ndarray
-    ) -> tuple[Candidate, Record]: ...
-
-    def run(self, job: Job) -> Record:
-        pipeline = self.source.pipeline(job)
-        source, target = self.source.load(job), self.target.load(job)
-        own, other = source.frame(self.source.voxel), target.frame(self.source.voxel)
-        start = own.transform(np.reshape(self.start, (4, 4)), other)
-        with pipeline.runner() as runner:
-            best, record = self._find(pipeline, runner, source, target, start)
-            # Turned round, since Open3D wants an edge's information in the source's frame.
-            surfaces = [pipeline.level(runner, scan, 0).cloud.surface for scan in (target, source)]
-            fit = runner.timed("verify", measure, *surfaces, invert(best.pose))
-        return record | {
-            "pose": best.pose.tolist(),
-            "log_odds": best.log_odds,
-            "overlap": best.overlap,
-            "rmse": fit.rmse,
-            "shared_points": fit.overlap * len(surfaces[0].points),
-            "information": fit.information.tolist(),
-            "stage_seconds": runner.seconds,
-        }
-
-
-@dataclass(frozen=True)
-class Search(_PairTask):
-    """Register a pair as `regpipe register` does. `start` is the pose that the scans came in."""
-
-    def _find(
-        self, pipeline: Pipeline, runner: Runner, source: Scan, target: Scan, start: np.ndarray
-    ) -> tuple[Candidate, Record]:
-        found = pipeline.solve(runner, source, target, Prior(start))
-        # The search stops as soon as it is sure. Edges are compared on all keypoints.
-        best = pipeline.assess(runner, source, target, Prior(found.transform))
-        return best, {"verdict": found.judgement.verdict, "confidence": found.judgement.confidence}
-
-
-@dataclass(frozen=True)
-class Check(_PairTask):
-    """Refine and judge the pose that other pairs predict for this one."""
-
-    def _find(
-        self, pipeline: Pipeline, runner: Runner, source: Scan, target: Scan, start: np.ndarray
-    ) -> tuple[Candidate, Record]:
-        return pipeline.assess(runner, source, target, Prior(start, _DRIFT)), {}

@@ -6,6 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regpipe.alignment.quality import Link, Quality
+
+_LISTED_LINKS = 1000
+
 
 class ReportScan(NamedTuple):
     name: str
@@ -36,6 +40,11 @@ class Report(NamedTuple):
     transform: np.ndarray | None = None  # a pair's; a set has the graph of pairs in its place
     advice: str = ""  # what to try next, where the result is not to be trusted or not complete
     unit: str | None = None  # of lengths, such as "metre", if the files state one
+    quality: Quality | None = None  # a set's
+
+
+def listed_links(report: Report) -> Sequence[Link]:
+    return report.quality.links[:_LISTED_LINKS] if report.quality else ()
 
 
 def plain(text: str, length: int) -> str:

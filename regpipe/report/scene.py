@@ -10,11 +10,12 @@ from regpipe.geometry.voxels import scattered
 from regpipe.pipeline.downsample import DownsampleConfig
 from regpipe.pipeline.scan import survey
 from regpipe.report.camera import best_view, is_depth_image, upright
-from regpipe.report.content import Report, ReportEdge
+from regpipe.report.content import Report, ReportEdge, listed_links
 from regpipe.report.thinning import Thinned, residuals, thin
 
 STATES = "before", "after"
 WORST_RESIDUAL = 0.5  # voxels: the top of the colour scale
+SLICE_HEIGHT, SLICE_SHARE = 0.5, 0.12  # of the points: those below a slice's middle, and in it
 _POINTS = 100_000  # of all scans together; a browser without a GPU can still turn them
 _MATCHES = 300
 _NEIGHBOURS = 6  # that a scan's residuals are measured against
@@ -38,6 +39,14 @@ class Scene(NamedTuple):
     match_owners: np.ndarray  # (K, 2)
     worst_residual: float  # in the scans' units
     pulled_together: bool  # the scans came too far apart to share a picture
+    link_distances: dict[tuple[int, int], np.ndarray]  # afterwards, from a link's scan to its other
+    plan: np.ndarray  # (3, 3): its rows point east, north and up, where the floor is level
+
+    def in_slice(self) -> np.ndarray:
+        """(N,): whether a point ends near the height that a slice starts at."""
+        heights = self.positions[1] @ self.plan[2]
+        ranks = heights.argsort().argsort() / len(heights)
+        return np.abs(ranks - SLICE_HEIGHT) <= SLICE_SHARE / 2
 
     @property
     def residuals(self) -> np.ndarray:
@@ -57,6 +66,8 @@ _EMPTY = Scene(
     np.empty((0, 2), int),
     0.0,
     False,
+    {},
+    np.eye(3),
 )
 
 
@@ -105,7 +116,7 @@ def build_scene(report: Report) -> Scene:
     placed = {
         index: (survey(np.asarray(scan.points, float), DownsampleConfig.cells), scan.transform)
         for index, scan in enumerate(report.scans)
-        if scan.transform is not None
+        if scan.transform is not None and len(scan.points)
     }
     if not placed:
         return _EMPTY
@@ -152,4 +163,11 @@ def build_scene(report: Report) -> Scene:
         match_owners=match_owners,
         worst_residual=WORST_RESIDUAL * voxel,
         pulled_together=pulled_together,
+        link_distances={
+            (own, other): residuals(scans[own], scans[other])
+            for link in listed_links(report)
+            if scans.keys() >= {link.source, link.target}
+            for own, other in ((link.source, link.target), (link.target, link.source))
+        },
+        plan=level @ view.T,
     )

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import regpipe
-from regpipe.alignment import tasks
+from regpipe.alignment import pair_tasks, tasks
 from regpipe.alignment.cache import user_cache
 from regpipe.alignment.retrieval import similarity
 from regpipe.datasets.simulator import simulate_case
@@ -28,7 +28,7 @@ def test_shuffled_scans_are_placed_in_the_first_ones_frame(room, cache):
 def test_a_second_run_computes_nothing(room, cache, monkeypatch):
     first = regpipe.align(room.scans, cache=cache)
     monkeypatch.delattr(tasks.DescribeScan, "run")
-    monkeypatch.delattr(tasks._PairTask, "run")
+    monkeypatch.delattr(pair_tasks._PairTask, "run")
     assert np.array_equal(regpipe.align(room.scans, cache=cache).transforms, first.transforms)
 
 

@@ -8,6 +8,7 @@ from regpipe.commands import main
 from regpipe.datasets.logs import read_log
 from regpipe.geometry.transforms import transform_points
 from regpipe.io import read_cloud, write_points
+from regpipe.io.trajectories import read_trajectory
 
 
 @pytest.fixture
@@ -58,6 +59,7 @@ def test_nothing_is_written_if_nothing_joins(align, folder, other_room):
     write_points(folder / "other.ply", other_room.scans[0])
     result = align(folder / "scan0.ply", folder / "other.ply", "-o", folder / "merged.ply")
     assert result.exit_code == 3
+    assert result.stdout.startswith("Nothing joined")
     assert not list(folder.glob("merged.*"))
 
 
@@ -71,6 +73,9 @@ def test_nothing_is_written_if_nothing_joins(align, folder, other_room):
         ([".", "--report", "report.pdf"], "must end in"),
         (["scan0.ply", "missing.ply"], "missing.ply: no such file"),
         (["scan0.ply", "notes.txt"], "notes.txt: "),
+        ([".", "--init", "notes.txt"], "is no trajectory"),
+        ([".", "--tolerance", "-1"], "length above 0"),
+        ([".", "--motion", "similarity"], "finds no scale"),
         (["empty"], "holds no scans"),
     ],
 )
@@ -81,3 +86,16 @@ def test_bad_input_gets_one_line(align, folder, monkeypatch, arguments, message)
     result = align(*arguments)
     assert result.exit_code == 1
     assert message in result.stderr.splitlines()[-1]
+
+
+def test_a_group_apart_is_written_too(align, room, other_room, tmp_path):
+    for index, scan in enumerate([*other_room.scans, *room.scans]):
+        write_points(tmp_path / f"{index}.npy", scan)
+    result = align(
+        tmp_path, "-o", tmp_path / "merged.ply", "--trajectory", tmp_path / "poses.kitti"
+    )
+    assert result.exit_code == 3
+    assert set(read_cloud(tmp_path / "merged.group1.ply").fields["scan_index"]) == {0, 1}
+    assert list(read_trajectory(tmp_path / "poses.kitti.tum", 8)) == [2, 3, 4, 5, 6, 7]
+    apart = read_trajectory(tmp_path / "poses.group1.kitti.tum", 8)
+    assert other_room.error(apart.values()) < 0.05

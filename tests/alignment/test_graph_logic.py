@@ -9,16 +9,17 @@ from scipy.spatial.transform import Rotation
 
 from regpipe.alignment.edges import EdgeStore, relative_pose
 from regpipe.alignment.joins import Judge, join_calibration, propose
-from regpipe.alignment.merging import Merger
+from regpipe.alignment.merging import Hints, Merger
 from regpipe.alignment.overlap import CoarseScan, Violation
+from regpipe.alignment.pair_tasks import Check, Register, Search
 from regpipe.alignment.pose_graph import Group, inlier_edges, optimise_poses, with_loops_closed
-from regpipe.alignment.tasks import Search
 from regpipe.geometry.transforms import rigid
 from regpipe.geometry.viewpoints import DepthMap
 from regpipe.pipeline.config import PipelineConfig
 
 STEP = 12.0  # voxels between neighbours, which are 40 wide
 AMBIGUOUS = "ambiguous", 0.5
+LOST = {"verdict": "failed", "confidence": 0.0, "log_odds": -10.0, "pose": np.eye(4)}
 JUDGE = Judge(join_calibration(PipelineConfig()))
 
 
@@ -65,9 +66,9 @@ class Ring:
             "stage_seconds": {},
         }
 
-    def merged(self, judge=JUDGE):
+    def merged(self, judge=JUDGE, hints=None):
         scans = np.arange(self.count)
-        merger = Merger(self.store, -self.apart(scans[:, None], scans), judge)
+        merger = Merger(self.store, -self.apart(scans[:, None], scans), judge, hints)
         merger.run()
         return merger
 
@@ -235,3 +236,65 @@ def test_a_slight_free_space_violation_lowers_a_joins_score():
         for share in (0.0, 0.3)
     )
     assert 0 < violated < clean - 1
+
+
+class Doubtful(Ring):
+    """Searches of scan 5 are as `change` makes them; so are checks of it, given their start."""
+
+    def __init__(self, change):
+        super().__init__(12)
+        self.change = change
+
+    def _answer(self, task):
+        record = super()._answer(task)
+        is_near = 5 in (task.source, task.target) and record["log_odds"] > 0
+        return record | self.change(task, record) if is_near else record
+
+
+def test_a_pair_that_only_its_own_voxel_size_finds_is_joined():
+    ring = Doubtful(lambda task, _: LOST if type(task) is Search else {})
+    (group,) = ring.merged().groups
+    assert ring.worst_gap(group) < 0.01
+    assert ring.calls[Register.__name__] == 2
+
+
+@pytest.mark.parametrize(
+    ("confidence", "odds", "is_ordered", "groups"),
+    [(0.999, -2, False, 1), (0.999, -9, False, 2), (0.95, -2, False, 2), (0.95, -2, True, 1)],
+)
+def test_silent_witnesses_do_not_outvote_a_pair_beyond_doubt(confidence, odds, is_ordered, groups):
+    def change(task, _):
+        if (task.source, task.target) == (4, 5):
+            return {"confidence": confidence, "log_odds": 3.0}
+        return {"verdict": "failed", "confidence": 0.0, "log_odds": odds}
+
+    assert len(Doubtful(change).merged(hints=Hints(is_ordered=is_ordered)).groups) == groups
+
+
+@pytest.mark.parametrize(("repeats_for_all", "groups"), [(False, 1), (True, 2)])
+def test_a_loop_decides_between_a_pairs_alternatives(repeats_for_all, groups):
+    truth = Ring(12).truth
+    twin = truth | {5: rigid(np.eye(3), np.array([0, 0, 4.5])) @ truth[5]}
+
+    def change(task, record):
+        pair = task.source, task.target
+        poses = [relative_pose(twin, pair), record["pose"]]
+        if isinstance(task, Check):
+            is_twin = np.allclose(np.reshape(task.start, (4, 4)), poses[0], atol=0.1)
+            return {"pose": poses[0], "log_odds": 9 if repeats_for_all else -9} if is_twin else {}
+        torn = {"verdict": "ambiguous", "confidence": 0.5, "pose": poses[0], "alternatives": poses}
+        return torn if pair == (4, 5) else LOST
+
+    ring = Doubtful(change)
+    ring.store.coarse[:] = [c._replace(points=c.points * [1, 1, 8]) for c in ring.store.coarse]
+    found = ring.merged().groups
+    assert len(found) == groups
+    assert repeats_for_all or ring.worst_gap(found[0]) < 0.01
+
+
+def test_fixed_scans_keep_their_poses_while_loops_close():
+    ring = Ring(12, bias=0.1)
+    fixed = {scan: ring.truth[scan] for scan in (0, 6)}
+    (group,) = ring.merged(hints=Hints(fixed=fixed)).groups
+    np.testing.assert_allclose(*(relative_pose(p, (6, 0)) for p in (group.poses, fixed)), atol=1e-9)
+    assert ring.worst_gap(group) < 0.3

@@ -8,6 +8,7 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 import regpipe
+from regpipe.alignment.quality import Link, Quality
 from regpipe.geometry.transforms import invert, rigid
 from regpipe.pipeline.result import Verdict
 from regpipe.report.alignment import ReportEdge, ReportScan, write_alignment_report
@@ -230,3 +231,36 @@ def test_a_printed_page_is_complete(chain, open_report, tmp_path):
         Image.open(io.BytesIO(page.locator("#stills").screenshot())).convert("RGB"), int
     )
     assert min(orange(stills), blue(stills)) > 0.01
+
+
+def test_a_link_shows_its_own_residuals_and_a_slice_shows_less(odd_names, open_report, tmp_path):
+    scans = [
+        ReportScan(name, floor(h), np.eye(4)) for name, h in zip(odd_names, (0, 0.01), strict=True)
+    ]
+    scans.append(ReportScan("c", floor(0.002), np.eye(4)))
+    links = [Link(1, 0, 1, 0.01, 0.001, None, None), Link(2, 0, 1, 0.002, None, None, None)]
+    quality = Quality(links, [0.0, 0.001, 0.001], 0.005, "metre")
+    edges = [ReportEdge(2, 0, True, 1, 1), ReportEdge(2, 1, True, 1, 1)]
+    write_alignment_report(tmp_path / "r.html", scans, edges, {}, quality)
+    page = open_report()
+    look(page)
+    assert page.inner_text("#verdict") == "3 of 3 placed · Fail"
+    assert page.locator("#links bdi").all_inner_texts() == [*odd_names[::-1], "c", odd_names[0]]
+    assert page.locator("#links td:last-child").all_inner_texts() == ["fail", "pass"]
+    assert page.locator("img:not(#stills img), b").count() == 0
+    box = page.locator("#view").bounding_box()
+    for link in links:
+        page.check(f"#links input[value='{link.source} {link.target}']")
+        look(page)
+        page.touchscreen.tap(box["width"] / 2, box["y"] + box["height"] / 2)
+        assert float(page.inner_text("#pointed").split()[-1]) == pytest.approx(
+            link.residual, abs=6e-4
+        )
+        assert page.locator("#scans input:checked").count() == 2
+    page.check("#all")
+    page.get_by_text("Slice", exact=True).click()
+    for height, scan in [("0.1", 0), ("0.5", 2), ("0.9", 1)]:
+        page.fill("[name=height]", height)
+        assert page.evaluate("shownScans().filter((s) => s.rows.length).map((s) => s.index)") == [
+            scan
+        ]

@@ -6,6 +6,7 @@ const data = JSON.parse(element("data").textContent);
 const view = element("view");
 const controls = element("controls").elements;
 const hiddenScans = new Set();
+let chosenLink = null; // two scans' indices, such as "3 5"
 
 const bytes = (text) => Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
 const coordinates = (text) =>
@@ -24,9 +25,37 @@ let total = 0;
 const scans = data.scans.map(([index, count, colour, neighbours]) => {
   total += count;
   const rows = Array.from({ length: count }, (_, i) => total - count + i);
-  return { index, colour, neighbours, rows };
+  return { index, colour, neighbours, rows, first: total - count };
 });
-const shownScans = () => scans.filter((scan) => !hiddenScans.has(scan.index));
+const linkDistances = new Map(
+  Object.entries(data.linkDistances).map(([link, text]) => [link, bytes(text)]),
+);
+
+let sliceMiddle = 0; // its height
+
+// Whether a row is in the slice, which holds a set share of the points, so it is never empty.
+function sliceTest() {
+  const [[x, y, z], [a, b, c]] = [positions[controls.state.value], data.plan[2]];
+  const heights = x.map((value, row) => a * value + b * y[row] + c * z[row]);
+  const sorted = heights.toSorted();
+  const at = (share) => sorted[Math.round(Math.min(Math.max(share, 0), 1) * (total - 1))];
+  const middle = Number(controls.height.value);
+  const [low, high] = [-0.5, 0.5].map((side) => at(middle + side * data.sliceShare));
+  sliceMiddle = (low + high) / 2;
+  return (row) => heights[row] >= low && heights[row] <= high;
+}
+
+function shownScans() {
+  const shown = scans.filter((scan) => !hiddenScans.has(scan.index));
+  if (!controls.slice?.checked) return shown;
+  const inSlice = sliceTest();
+  return shown.map((scan) => ({ ...scan, rows: scan.rows.filter(inSlice) }));
+}
+
+function forgetLink() {
+  chosenLink = null;
+  for (const box of document.querySelectorAll("#links input")) box.checked = false;
+}
 
 const HOME_SIZE = Math.min(Math.max(380 / Math.sqrt(total), 1.6), 5); // pixels, of a point
 const MOST_GROWTH = 12; // of a point, on zooming in
@@ -50,6 +79,9 @@ let drawnSize;
 
 // The mean over the neighbours that are shown, from 0 to 1, or NaN outside their overlap.
 function residual(scan, row) {
+  const partner = chosenLink?.split(" ").find((index) => Number(index) !== scan.index);
+  const own = partner && linkDistances.get(`${scan.index} ${partner}`)?.[row - scan.first];
+  if (own !== undefined) return own > data.levels ? NaN : Math.min(own / data.worstDistance, 1);
   let [sum, count] = [0, 0];
   scan.neighbours.forEach((other, slot) => {
     const distance = distances[controls.state.value][slot][row];
@@ -68,9 +100,19 @@ function tint(colour, brightness = 1) {
 
 const shaded = (colour, darkest) => [[0, tint(colour, darkest)], [1, tint(colour)]];
 
+// In perspective, a wall of any height is a band, which would hide a second one.
+function flatten(x, y, z) {
+  const [a, b, c] = data.plan[2];
+  x.forEach((_, i) => {
+    const height = a * x[i] + b * y[i] + c * z[i] - sliceMiddle;
+    [x[i], y[i], z[i]] = [x[i] - a * height, y[i] - b * height, z[i] - c * height];
+  });
+}
+
 function pointTrace(rows, values, colorscale) {
   const pick = (array) => Float32Array.from(rows, (row) => array[row]);
   const [x, y, z] = positions[controls.state.value].map(pick);
+  if (controls.slice?.checked) flatten(x, y, z);
   // A square is two triangles, and a circle dozens.
   const marker = { symbol: "square", size: drawnSize, line: { width: 0 } };
   Object.assign(marker, { color: pick(values), colorscale, cmin: 0, cmax: data.levels });
@@ -182,7 +224,10 @@ function show(index, shown) {
   else hiddenScans.add(index);
 }
 
-element("controls").onchange = draw;
+element("controls").onchange = () => {
+  if (controls.state.value === "before") forgetLink();
+  draw();
+};
 element("copy")?.addEventListener("click", copyTransform);
 element("home").onclick = () => {
   Plotly.relayout(view, { "scene.camera": homeCamera() });
@@ -190,12 +235,13 @@ element("home").onclick = () => {
 };
 view.addEventListener("wheel", resizePoints, { capture: true, passive: true });
 element("scans").onchange = ({ target }) => {
+  forgetLink();
   show(Number(target.value), target.checked);
   draw();
 };
 element("all")?.addEventListener("change", ({ target }) => {
-  for (const box of element("scans").querySelectorAll("input")) box.checked = target.checked;
-  for (const scan of scans) show(scan.index, target.checked);
+  forgetLink();
+  showOnly(target.checked ? null : []);
   draw();
 });
 draw().then(() => {
