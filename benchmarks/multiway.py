@@ -7,6 +7,7 @@ python benchmarks/multiway.py data/scans --scene bunny --stranger other.ply
 """
 
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import combinations
 from pathlib import Path
@@ -30,6 +31,7 @@ _LEAST_OVERLAP = 0.3  # this and the pose graph's options are Open3D's reconstru
 _FAR_OFF = 15.0  # degrees, or else five tolerances
 
 Poses = list[np.ndarray | None]
+Placed = dict[int, tuple[int, np.ndarray]]  # by fragment: its group, and its pose there
 
 
 def open3d_multiway(scans: list[np.ndarray], voxel: float) -> Poses:
@@ -79,19 +81,27 @@ def open3d_estimate(scans: list[np.ndarray], voxel: float, sample: int, seed: in
     return describing + registering * len(pairs) / len(pairs[:sample])
 
 
-def _scored(scene: PairList, poses: dict[int, np.ndarray]) -> tuple[float, int]:
-    """Recall, in which a scan that is not placed misses, and how many pairs are placed far off."""
+def _scored(scene: PairList, poses: Placed) -> tuple[float, int]:
+    """Recall, in which scans of different groups miss, and how many pairs are placed far off."""
     hits, far = [], 0
     for pair in (pair for pair in scene.pairs if not scene.is_consecutive(pair)):
         outcome = missed(scene, pair)
-        if pair.source in poses and pair.target in poses:
-            estimate = invert(poses[pair.target]) @ poses[pair.source]
+        source, target = poses.get(pair.source), poses.get(pair.target)
+        if source and target and source[0] == target[0]:
+            estimate = invert(target[1]) @ source[1]
             outcome = score(scene, pair, estimate, lambda number: read_fragment(scene.file(number)))
         if outcome.registered is not None:
             hits.append(outcome.registered)
         if outcome.rmse and outcome.tolerance and outcome.rotation_error:
             far += outcome.rotation_error > _FAR_OFF or outcome.rmse > 5 * outcome.tolerance
     return float(np.mean(hits)), far
+
+
+def _recall_text(recalls: Sequence[float]) -> str:
+    placed, grouped = (
+        " / ".join(f"{r:.1%}" for r in half) for half in np.reshape(recalls, (2, -1))
+    )
+    return f"recall {placed} placed and {grouped} within any group"
 
 
 @click.command(help=__doc__)
@@ -101,6 +111,8 @@ def _scored(scene: PairList, poses: dict[int, np.ndarray]) -> tuple[float, int]:
 @click.option("--stored", is_flag=True, help="No random poses. FPFH needs the sensor's origin.")
 @click.option("--stranger", type=click.Path(exists=True, path_type=Path), help="A scan to add.")
 @click.option("--workers", type=int, help="regpipe's processes.  [default: threads]")
+@click.option("--threads", type=int, help="regpipe's threads.  [default: all cores]")
+@click.option("--cache", type=click.Path(path_type=Path), help="So that a stopped run resumes.")
 @click.option("--open3d", is_flag=True, help="Open3D's multiway registration in place of regpipe.")
 @click.option("--voxel", default=0.05, help="Open3D's voxel size.")
 @click.option("--sample", type=int, help="Only estimate Open3D's time, from this many pairs.")
@@ -111,6 +123,8 @@ def main(
     stored: bool,
     stranger: Path | None,
     workers: int | None,
+    threads: int | None,
+    cache: Path | None,
     open3d: bool,
     voxel: float,
     sample: int | None,
@@ -135,26 +149,31 @@ def main(
         started = time.perf_counter()
         if open3d:
             found, count = open3d_multiway(scans, voxel), len(scans) * (len(scans) - 1) // 2
+            groups = [0] * len(scans)
         else:
-            result = regpipe.align(scans, workers=workers)
-            found, count = result.transforms, len(result.pairs)
+            result = regpipe.align(scans, workers=workers, threads=threads, cache=cache)
+            found, count = [scan.group_transform for scan in result.scans], len(result.pairs)
+            groups = [scan.group for scan in result.scans]
         seconds = time.perf_counter() - started
-        poses = {
-            number: pose @ moved
-            for number, pose, (_, moved) in zip(numbers, found, loaded, strict=True)
+        grouped = {
+            number: (group, pose @ moved)
+            for number, group, pose, (_, moved) in zip(numbers, groups, found, loaded, strict=True)
             if pose is not None
         }
-        recall, far = zip(*(_scored(pairs, poses) for pairs in lists), strict=True)
+        poses = {number: entry for number, entry in grouped.items() if not entry[0]}
+        recall, far = zip(
+            *(_scored(pairs, some) for some in (poses, grouped) for pairs in lists), strict=True
+        )
         recalls.append(recall)
         click.echo(
             f"{scene.name}: {len(poses.keys() - {-1})} of {len(files.keys() - {-1})} placed, "
-            f"{count} pairs, {seconds:.1f} s, recall {' / '.join(f'{r:.1%}' for r in recall)}, "
-            f"{sum(far)} listed pairs far off"
+            f"{count} pairs, {seconds:.1f} s, {_recall_text(recall)}, "
+            f"{sum(far[len(lists) :])} listed pairs far off"
             + f", the stranger is {'PLACED' if -1 in poses else 'left out'}"
             * bool(stranger)
         )
     if len(recalls) > 1:
-        click.echo(f"Mean recall: {' / '.join(f'{r:.1%}' for r in np.mean(recalls, axis=0))}")
+        click.echo(f"Mean {_recall_text(np.mean(recalls, axis=0).tolist())}")
 
 
 if __name__ == "__main__":
