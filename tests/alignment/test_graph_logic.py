@@ -287,8 +287,7 @@ def test_a_loop_decides_between_a_pairs_alternatives(repeats_for_all, groups):
 
     ring = Doubtful(change)
     ring.store.coarse[:] = [c._replace(points=c.points * [1, 1, 8]) for c in ring.store.coarse]
-    found = ring.merged().groups
-    assert len(found) == groups
+    assert len(found := ring.merged().groups) == groups
     assert repeats_for_all or ring.worst_gap(found[0]) < 0.01
 
 
