@@ -1,4 +1,4 @@
-"""Recall and time of regpipe beside Open3D and KISS-Matcher, in one process on the same arrays."""
+"""Recall and time of regpipe beside Open3D and KISS-Matcher, in one run on the same arrays."""
 
 import json
 import platform
@@ -91,10 +91,11 @@ def _trials(
             return read_fragment(scene.file(number))
 
         for pair, condition in ((pair, one) for pair in scene.pairs for one in conditions):
-            (source, source_pose), (target, target_pose) = (
+            (first, source_pose), (second, target_pose) = (
                 Fragment.of(scene.file(end), seed if condition == "random" else None).load()
                 for end in (pair.source, pair.target)
             )
+            source, target = first.points, second.points
             if not is_warm:  # imports, compiled kernels and thread pools
                 for method in methods.values():
                     method(source, target, voxel)

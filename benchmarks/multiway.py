@@ -140,7 +140,7 @@ def main(
         )
         numbers = np.random.default_rng(seed).permutation(list(files)).tolist()
         loaded = [Fragment.of(files[n], None if stored else seed).load() for n in numbers]
-        scans = [points for points, _ in loaded]
+        scans = [contents.points for contents, _ in loaded]
         if sample:
             seconds = open3d_estimate(scans, voxel, sample, seed)
             click.echo(f"{scene.name}: about {seconds:.0f} s, an estimate from {sample} pairs")

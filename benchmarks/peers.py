@@ -1,16 +1,18 @@
 """Other tools' usual pipelines, as functions from two arrays and a voxel size to a transform."""
 
+import os
+import pickle
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from regpipe.dependencies import import_open3d, needs_extra
-from regpipe.geometry.transforms import rigid
+from regpipe.dependencies import import_open3d
+from regpipe.errors import DependencyError
 from regpipe.pipeline.search.runner import available_cores
-
-# KISS-Matcher and small_gicp have limits and tolerances in metres, so every scan is scaled to the
-# voxel size that they were given on 3DMatch.
-_VOXEL = 0.05
 
 
 def fpfh(points: np.ndarray, voxel: float) -> tuple[Any, Any]:
@@ -50,21 +52,22 @@ def open3d_described(source: tuple[Any, Any], target: tuple[Any, Any], voxel: fl
     return np.array(fine.transformation)
 
 
-def kiss_matcher_gicp(source: np.ndarray, target: np.ndarray, voxel: float) -> np.ndarray:
-    with needs_extra("peers"):
-        import kiss_matcher
-        import small_gicp
+@cache
+def _kiss_process() -> subprocess.Popen[bytes]:
+    python = os.environ.get("KISS_PYTHON", sys.executable)
+    script = Path(__file__).with_name("kiss.py")
+    return subprocess.Popen([python, script], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
-    scale = _VOXEL / voxel
-    source, target = source * scale, target * scale
-    matcher = kiss_matcher.KISSMatcher(kiss_matcher.KISSMatcherConfig(_VOXEL))
-    coarse = matcher.estimate(source.astype(np.float32), target.astype(np.float32))
-    fine = small_gicp.align(
-        target,
-        source,
-        rigid(coarse.rotation, coarse.translation),
-        downsampling_resolution=_VOXEL,
-        max_correspondence_distance=2 * _VOXEL,
-        num_threads=available_cores(),
-    ).T_target_source
-    return rigid(fine[:3, :3], fine[:3, 3] / scale)
+
+def kiss_matcher_gicp(source: np.ndarray, target: np.ndarray, voxel: float) -> np.ndarray:
+    """In a process of its own, under KISS_PYTHON, since it has no wheel for our Python."""
+    process = _kiss_process()
+    assert process.stdin and process.stdout
+    try:
+        pickle.dump((source, target, voxel, available_cores()), process.stdin)
+        process.stdin.flush()
+        return pickle.load(process.stdout)
+    except (EOFError, BrokenPipeError) as error:
+        raise DependencyError(
+            "KISS-Matcher did not run. Set KISS_PYTHON to a Python with kiss-matcher and small-gicp"
+        ) from error

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from regpipe.alignment.tasks import DescribeScan, KeepRealPoints, as_given
+from regpipe.alignment.tasks import DescribeScan, KeepRealPoints
 from regpipe.geometry.motion_model import freedom
 from regpipe.geometry.transforms import invert
 from regpipe.io import Cloud
@@ -20,7 +20,7 @@ from regpipe.pipeline.prior import Prior
 from regpipe.pipeline.search.runner import Runner
 from regpipe.pipeline.search.solution import Solution
 from regpipe.pipeline.verdict.judge import untrusted
-from regpipe.pipeline.verdict.precision import _rmse as real_rmse
+from regpipe.pipeline.verdict.precision import real_rmse
 from regpipe.pipeline.verdict.residuals import measure
 
 _DRIFT = 6.0  # voxels that a pose may be off, where other pairs predict it
@@ -103,7 +103,7 @@ class Register(Search):
 
     def _solve(self, job: Job, runner: Runner, prior: Prior) -> Solution:
         pipeline, config = Pipeline(job.config), job.config
-        source, target = (as_given(job, scan.fragment) for scan in (self.source, self.target))
+        source, target = (end.fragment.prepare(job).scan for end in (self.source, self.target))
         scans = convert(source, target, config.downsample.cells, config.motion)
         start = Prior(scans.inner(prior.matrix), motion=scans.motion)
         with pipeline.runner() as own:

@@ -8,10 +8,10 @@ import numpy as np
 
 from regpipe.errors import InputError
 from regpipe.geometry.voxels import scattered
-from regpipe.io import atomic_path, load_scan
-from regpipe.io.atomic import PathLike
-from regpipe.io.formats import FORMATS
+from regpipe.io import atomic_path
+from regpipe.io.contents import Contents
 from regpipe.io.npz import read_arrays
+from regpipe.io.scan import load_contents
 from regpipe.io.stations import StationPath
 from regpipe.jobs.cache import Held, held
 from regpipe.jobs.tasks import Fragment, Job, Record, Survey
@@ -28,20 +28,8 @@ _SAMPLE = 4000  # real points of a scan, on which residuals are measured
 class StationFragment(Fragment):
     number: int
 
-    def load(self) -> tuple[np.ndarray, np.ndarray]:
-        return load_scan(StationPath(self.path, self.number)), np.eye(4)
-
-
-def as_given(job: Job, fragment: Fragment) -> Scan:
-    """As `register` would have it, with its file's colours and faces."""
-    if fragment.path.suffix.lower() not in FORMATS:
-        return fragment.prepare(job).scan
-    source: PathLike = fragment.path
-    if isinstance(fragment, StationFragment):
-        source = StationPath(fragment.path, fragment.number)
-    return held(
-        (job.key, fragment, as_given), lambda: Held(Pipeline(job.config).prepare(source))
-    ).scan
+    def read(self) -> Contents:
+        return load_contents(StationPath(self.path, self.number))
 
 
 @dataclass(frozen=True)

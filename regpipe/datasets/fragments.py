@@ -7,17 +7,23 @@ from pathlib import Path
 import numpy as np
 
 from regpipe.datasets.pickles import read_pickled_array
-from regpipe.io import load_scan
+from regpipe.io.contents import Contents
 from regpipe.io.npz import read_arrays
+from regpipe.io.scan import load_contents
+
+
+def read_contents(path: Path) -> Contents:
+    """Of Predator's .pth, FCGF's .npz, or any file that regpipe reads."""
+    if path.suffix == ".pth":
+        return load_contents(read_pickled_array(path), str(path))
+    if path.suffix == ".npz":
+        return load_contents(read_arrays(path, "pcd")[0], str(path))
+    return load_contents(path)
 
 
 def read_fragment(path: Path) -> np.ndarray:
-    """(N, 3) float64 points from Predator's .pth, FCGF's .npz, or any file that regpipe reads."""
-    if path.suffix == ".pth":
-        return load_scan(read_pickled_array(path), str(path))
-    if path.suffix == ".npz":
-        return load_scan(read_arrays(path, "pcd")[0], str(path))
-    return load_scan(path)
+    """(N, 3) float64 points."""
+    return read_contents(path).points
 
 
 def read_numbered(files: Mapping[int, Path], number: int) -> np.ndarray:

@@ -44,7 +44,7 @@ def _patch_sums(points: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.n
     seeds = points[:: len(points) // _BLOCKS + 1]
     patches = _patches(points, seeds)
     order = np.argsort(patches.astype(np.uint8), kind="stable")
-    ends = np.cumsum(np.bincount(patches))
+    ends = np.cumsum(np.bincount(patches)).tolist()
     left, right = left[order].T, right[order]
     return np.array([left[:, a:b] @ right[a:b] for a, b in pairwise([0, *ends])])
 
@@ -80,8 +80,8 @@ def adjust(measured: Gaps, slack: float, steps: int, free: np.ndarray) -> Adjust
     pulls = sums[..., -1] @ inverse
     correlation = float(np.einsum("bi,ij,bj->", pulls, system, pulls) / free.sum())
     # A patch that holds the pose almost alone leaves no gap, so each is left out in turn.
-    steps = np.linalg.solve(damped - sums[..., :-1], sums[..., -1:])[..., 0]
-    return Adjustment(motion, steps.T @ steps + inverse, float(np.mean(kept < 0.25)), correlation)
+    jumps = np.linalg.solve(damped - sums[..., :-1], sums[..., -1:])[..., 0]
+    return Adjustment(motion, jumps.T @ jumps + inverse, float(np.mean(kept < 0.25)), correlation)
 
 
 class Stable(NamedTuple):

@@ -200,7 +200,7 @@ def _express(
                 b = a if x * x + y * y > 1e-6 else links[i, min(1, links.shape[1] - 1), 0]
                 bx, by = local[i, 0, b], local[i, 1, b]
                 length = math.sqrt(bx * bx + by * by)
-                if length > 0:
+                if length > 1e-12:  # whose square is still a normal float32
                     cos, sin = bx / length, by / length
                 azimuths[i, m] = math.atan2(sin, cos)
                 nx = ny = nz = 0.0

@@ -100,8 +100,12 @@ class Contents:
         plan, height = map(unit_length, units(self.cloud.crs))
         return plan, height
 
+    def moved(self, move: Callable[[np.ndarray], np.ndarray]) -> Contents:
+        """With its points and corners moved, and its fields as they are."""
+        points = move(self.points)
+        stored = points if self.points is self.cloud.points else move(self.cloud.points)
+        return Contents(points, replace(self.cloud, points=stored), lambda: self._fields)
+
     def scaled(self, factors: np.ndarray) -> Contents:
         """With each axis multiplied by its factor."""
-        points = self.points * factors
-        stored = points if self.points is self.cloud.points else self.cloud.points * factors
-        return Contents(points, replace(self.cloud, points=stored), lambda: self._fields)
+        return self.moved(lambda points: points * factors)

@@ -1,18 +1,21 @@
 """The units of work that workers run. A task's repr holds all that its result depends on."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 
-from regpipe.datasets.fragments import read_fragment
+from regpipe.datasets.fragments import read_contents
+from regpipe.geometry.motion_model import Motion, constrained, is_upright
 from regpipe.geometry.transforms import random_pose, transform_points
 from regpipe.geometry.voxels import middle_and_reach
+from regpipe.io.contents import Contents
 from regpipe.jobs.cache import Held, held
 from regpipe.jobs.provenance import file_hash, text_hash
 from regpipe.pipeline.config import PipelineConfig
-from regpipe.pipeline.graph import Pipeline
+from regpipe.pipeline.scan import survey
 
 FORMAT_VERSION = 1
 _SHIFT = 2.0  # along each axis at most, in a scan's median distances from its middle
@@ -46,19 +49,25 @@ class Fragment:
     def of(cls, path: Path, seed: int | None = None) -> Fragment:
         return cls(path.absolute(), file_hash(path), seed)
 
-    def load(self) -> tuple[np.ndarray, np.ndarray]:
-        """The points that a method gets, and the pose that took them there from the file's."""
-        points = read_fragment(self.path)
+    def read(self) -> Contents:
+        return read_contents(self.path)
+
+    def load(self, motion: Motion = "rigid") -> tuple[Contents, np.ndarray]:
+        """The scan that a method gets, and the pose that took it there from the file's frame."""
+        contents = self.read()
         if self.seed is None:
-            return points, np.eye(4)
+            return contents, np.eye(4)
         rng = np.random.default_rng([self.seed, int(self.content, 16)])
-        pose = random_pose(rng, _SHIFT * middle_and_reach(points)[1])
-        return transform_points(pose, points), pose
+        middle, reach = middle_and_reach(contents.points)
+        pose = random_pose(rng, _SHIFT * reach)
+        if is_upright(motion):
+            pose = constrained(motion, pose, middle)
+        return contents.moved(partial(transform_points, pose)), pose
 
     def prepare(self, job: Job) -> Held:
         def read() -> Held:
-            points, pose = self.load()
-            return Held(Pipeline(job.config).prepare(points), pose)
+            contents, pose = self.load(job.config.motion)
+            return Held(survey(contents.points, job.config.downsample.cells, contents), pose)
 
         return held((job.key, self), read)
 

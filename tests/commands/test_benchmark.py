@@ -19,9 +19,10 @@ from regpipe.datasets.benchmark_sets import find_benchmark
 from regpipe.datasets.logs import read_log, write_log
 from regpipe.datasets.simulator import simulate
 from regpipe.evaluation.benchmark import run_benchmark
-from regpipe.geometry.transforms import invert
-from regpipe.io import write_points
+from regpipe.geometry.transforms import invert, transform_points
+from regpipe.io import Cloud, write_cloud, write_points
 from regpipe.jobs.batch import Batch
+from regpipe.jobs.tasks import Fragment
 from regpipe.jobs.workers import DaskWorkers
 
 ROOT = Path(__file__).parents[2]
@@ -205,3 +206,14 @@ def test_the_comparison_script(data, tmp_path):
     assert table == (tmp_path / "compare.md").read_text()
     results = json.loads((tmp_path / "compare.json").read_text())["results"]
     assert [(row["method"], row["pairs"]) for row in results] == [("regpipe-low", 1), ("open3d", 1)]
+
+
+@pytest.mark.parametrize("motion", ["level", "planar", "shift"])
+def test_a_random_pose_obeys_the_motion_and_keeps_the_colours(tmp_path, motion):
+    points = np.random.default_rng(0).normal(size=(50, 3))
+    write_cloud(tmp_path / "a.ply", Cloud(points, {"intensity": np.arange(50, dtype="f4")}))
+    contents, pose = Fragment.of(tmp_path / "a.ply", 0).load(motion)
+    assert pose[2, 2] == 1
+    assert (pose[2, 3] == 0, pose[0, 0] == 1) == (motion == "planar", motion == "shift")
+    np.testing.assert_allclose(contents.points, transform_points(pose, points), atol=1e-5)
+    assert contents.intensity.tolist() == list(range(50))

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
+from regpipe.geometry.grid import build_grid
 from regpipe.geometry.patches import PatchConfig, cut_patches, frames_about, patch_axes
 from regpipe.geometry.surface import build_surface
 
@@ -53,3 +54,11 @@ def test_degenerate_patches_stay_finite(points, frame):
     assert all(np.isfinite(part).all() for part in patches)
     np.testing.assert_allclose(frames[0] @ frames[0].T, np.eye(3), atol=1e-6)
     assert np.linalg.det(frames[0]) == pytest.approx(1)
+
+
+def test_anchors_a_hair_off_the_axis_stay_finite():
+    points = np.r_[[[1e-20, 0, z] for z in range(10)], [[3, 0, 0], [0, 3, 1]]]
+    grid, _ = build_grid(points)
+    normals = np.tile(np.float32([1, 0, 0]), (len(points), 1))
+    patches, _ = cut_patches(grid, normals, np.zeros((1, 3)), np.eye(3)[None], PatchConfig())
+    assert all(np.isfinite(part).all() for part in patches)

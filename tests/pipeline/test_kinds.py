@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import regpipe
+from regpipe.datasets import simulator
 from regpipe.datasets.simulator import CASE_KINDS, simulate, simulate_case
 from regpipe.datasets.simulator.parts import block, rod
 from regpipe.datasets.simulator.surfels import carved
@@ -116,3 +117,14 @@ def test_confidence_is_a_probability():
     wrong, right = np.mean(stated, axis=0)
     assert wrong < 0.08
     assert right > 0.9
+
+
+def test_coinciding_rings_do_not_turn_a_street_round():
+    scene, lidar = simulator.random_scene("street", 114), simulator.spinning_lidar(16, noise=0.02)
+    scene.styles[:, 2] = 0
+    poses = [rigid(np.eye(3), np.array([x, x / 4, 1.2])) for x in (-1, 1)]
+    views = [simulator.scan(scene, lidar, pose, 228 + i) for i, pose in enumerate(poses)]
+    source, target = (transform_points(view.pose, view.points) for view in views)
+    pose = random_pose(np.random.default_rng(114), source.std(axis=0).max())
+    result = regpipe.register(transform_points(pose, source), target)
+    assert rms_distance(result.transform @ pose, np.eye(4), source) < 0.05

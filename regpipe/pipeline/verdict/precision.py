@@ -32,10 +32,10 @@ class Precision(NamedTuple):
     changed: float = 0.0
 
 
-def _rmse(source: View, target: View, pose: np.ndarray) -> float:
+def real_rmse(source: View, target: View, pose: np.ndarray) -> float:
     """In voxels. A mesh is the reference, whichever scan it is."""
     if source.is_mesh and not target.is_mesh:
-        return _rmse(target, source, invert(pose))
+        return real_rmse(target, source, invert(pose))
     ratio = max(len(source.surface.points) // len(target.surface.points), 1)
     points = transform_points(pose, source.real_points(ratio * _SAMPLE))
     points = points[nearest(target.surface.grid, points, 1.0) >= 0]
@@ -72,7 +72,7 @@ def precision(pair: Pair, pose: np.ndarray) -> Precision:
     )
     to_working = adjoint(np.linalg.inv(target.frame.matrix))
     return Precision(
-        rmse=_rmse(source, target, pose) * pair.voxel,
+        rmse=real_rmse(source, target, pose) * pair.voxel,
         uncertainty=expected_error(covariance, moved) * pair.voxel,
         information=to_working.T @ np.linalg.inv(covariance) @ to_working,
         changed=found.changed,
