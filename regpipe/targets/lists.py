@@ -14,7 +14,7 @@ from regpipe.io.contents import Contents
 from regpipe.io.degrees import check_not_degrees
 from regpipe.io.fields import plain_name
 from regpipe.io.formats import FORMATS, naming
-from regpipe.io.scan import name_of, open_scan
+from regpipe.io.scan import MIN_POINTS, name_of, open_scan
 from regpipe.pipeline.scan import Scan
 
 FEWEST = 3
@@ -86,12 +86,14 @@ def read_lists(source: Any, target: Any) -> tuple[TargetList, TargetList] | None
     if not (first := _read(source, "source")) or not (second := _read(target, "target")):
         return None
     for given, role, (points, *_) in (source, "source", first), (target, "target", second):
-        with naming(name_of(given, role)):
-            if (count := len(np.unique(points, axis=0))) < FEWEST:
-                raise InputError(
-                    f"has too few points to align: {count} distinct ones with finite coordinates, "
-                    f"and a list of targets needs at least {FEWEST}"
-                )
+        if (count := len(np.unique(points, axis=0))) >= FEWEST:
+            continue
+        if len(points) >= MIN_POINTS:  # It is a scan, if a poor one.
+            return None
+        raise InputError(
+            f"{name_of(given, role)}: has too few points to align: {count} distinct ones with "
+            f"finite coordinates, and a list of targets needs at least {FEWEST}"
+        )
     return first, second
 
 

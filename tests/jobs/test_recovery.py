@@ -33,9 +33,10 @@ def test_a_damaged_kernel_cache_is_rebuilt(tmp_path, monkeypatch, damaged):
 
 def test_a_damaged_or_full_alignment_cache_changes_no_result(sample, tmp_path, monkeypatch):
     expected = regpipe.align(sample.files, cache=tmp_path).transforms
-    first, second = tmp_path.glob("*/*.npz")
-    first.write_bytes(first.read_bytes()[:999] + b"torn" + first.read_bytes()[1003:])
-    second.write_bytes(b"")
+    emptied, *torn = sorted(tmp_path.glob("*/*.npz"))
+    emptied.write_bytes(b"")
+    for file in torn:
+        file.write_bytes(file.read_bytes()[:999] + b"torn" + file.read_bytes()[1003:])
     for record in tmp_path.glob("*/*.json"):
         record.write_text("[7]")
     np.testing.assert_allclose(regpipe.align(sample.files, cache=tmp_path).transforms, expected)

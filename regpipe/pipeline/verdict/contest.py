@@ -176,13 +176,12 @@ def finish(pool: Pool, standing: Standing) -> Standing:
         field += [stay] if _fits_cleanly(stay.candidate) and pool.is_at_prior(stay) else []
     # Where geometry cannot choose, the pose that the scans came in is likeliest.
     best = next((each for each in field if pool.is_at_prior(each)), standing.best)
-    transforms = {each: referee.pair.transform(referee.pose(each)) for each in field}
     # What was cut away holds the pose too.
     whole = referee.pair if referee.pair.scans == pool.first.scans else pool.first
-    transforms[best] = whole.transform(*whole.refine([whole.pose(transforms[best])], final=True))
-    final, shared = best.at(transforms[best]), best.shared
+    (pose,) = whole.refine([best.pose_in(whole)], final=True)
+    final, shared = best.at(whole.transform(pose)), best.shared
     if rms_distance(final.transform, best.transform, shared) > _VERIFIED * best.pair.voxel:
         final = Hypothesis(best.pair, best.pair.verify([final.candidate.pose])[0])
-    rivals = [each.at(transforms[each]) for each in field if each is not best]
+    rivals = [e.at(referee.pair.transform(referee.pose(e))) for e in field if e is not best]
     others = [each for each in standing.others if not pool.is_among(each, [final, *rivals])]
     return standing._replace(best=final, rivals=rivals, others=others)
