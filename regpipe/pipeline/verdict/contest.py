@@ -92,10 +92,10 @@ def _is_twin(referee: Referee, best: Hypothesis, other: Hypothesis, seen: Candid
     # Where two scans' cut ends coincide, they feign a little stiffness.
     is_as_stiff = seen.stiffness >= _AS_STIFF * (best.candidate.stiffness - SOFT)
     is_as_clean = seen.conflict < _AS_CLEAN[0] * best.candidate.conflict + _AS_CLEAN[1]
-    if is_as_stiff and seen.log_odds > _SATURATED:
-        return True
     is_far_behind = seen.log_odds < best.candidate.log_odds - _BEHIND
     readings = referee.read(best), referee.read(other)
+    if is_as_stiff and seen.log_odds > _SATURATED:
+        return are_twins(*readings, strictly=False)
     is_alike = is_as_stiff and is_as_clean and _is_likely(seen, best.candidate)
     return is_alike and are_twins(*readings, is_far_behind)
 
@@ -128,7 +128,7 @@ def _hold_duels(
             continue
         if not referee.is_among(each, met):
             met.append(each)
-            is_close = each.candidate.log_odds > top.candidate.log_odds - _BEHIND
+            is_close = each.candidate.log_odds > min(top.candidate.log_odds - _BEHIND, _SATURATED)
             if is_close and referee.refutes(each, best):
                 best, rivals = each, [one for one in rivals if not referee.refutes(each, one)]
             elif (
