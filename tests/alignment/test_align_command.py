@@ -14,7 +14,7 @@ from regpipe.io.trajectories import read_trajectory
 @pytest.fixture
 def align(cache):
     def run(*arguments):
-        words = ["align", *map(str, arguments), "--cache", str(cache)]
+        words = ["align", *map(str, arguments), "--effort", "low", "--cache", str(cache)]
         return CliRunner().invoke(main, words, catch_exceptions=False)
 
     return run

@@ -128,3 +128,9 @@ def test_coinciding_rings_do_not_turn_a_street_round():
     pose = random_pose(np.random.default_rng(114), source.std(axis=0).max())
     result = regpipe.register(transform_points(pose, source), target)
     assert rms_distance(result.transform @ pose, np.eye(4), source) < 0.05
+
+
+@pytest.mark.parametrize("seed", [600, 601], ids=["a forest", "a narrow overlap"])
+def test_a_scale_error_shows_through_a_blurred_fit(seed):
+    case = simulate_case("scale-error", seed)
+    assert "differ in scale" in regpipe.register(case.source, case.target).reason
