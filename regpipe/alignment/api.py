@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from regpipe.alignment.edges import EdgeStore
-from regpipe.alignment.inputs import find_scans, is_path, stated_unit, with_stations
+from regpipe.alignment.inputs import find_scans, is_path, with_stations
 from regpipe.alignment.joins import Judge, join_calibration
 from regpipe.alignment.merging import Hints, Merger
 from regpipe.alignment.nodes import Node, describe, survey
@@ -20,6 +20,7 @@ from regpipe.alignment.reasons import why_apart
 from regpipe.alignment.result import Alignment, Placement
 from regpipe.alignment.retrieval import similarity
 from regpipe.alignment.starts import Starts, find_starts, with_fixed
+from regpipe.alignment.units import stated_units
 from regpipe.api import pipeline_config
 from regpipe.errors import ConfigError, InputError, OutputError, is_out_of_space
 from regpipe.io.atomic import PathLike
@@ -46,7 +47,8 @@ def align_scans(
     """Describe each scan once, merge groups along similar pairs, adjust them, and place one."""
     started, seconds, config = time.perf_counter(), Counter[str](), batch.job.config
     names = [str(s) if is_path(s) else f"scan {index}" for index, s in enumerate(sources)]
-    surveyed = survey(batch, sources, names)
+    units = stated_units(sources)
+    surveyed, starts = survey(batch, sources, names, units.factors), units.inner(starts)
     scans = Scans(describe(batch, surveyed, seconds), surveyed)
     judge, hints = Judge(join_calibration(config)), scans.hints(starts, is_ordered)
     merger = merge_nodes(batch, scans.nodes, judge, hints)
@@ -58,9 +60,8 @@ def align_scans(
         group, part = groups[scan], parts[groups[scan]]
         reason = why_apart(merger, scans, names, scan, len(part.transforms)) if group else ""
         basis = "fixed" if scan in fixed else "pairs" if scan in part.uncertainties else "stored"
-        placements.append(
-            Placement(source, name, reason, group, part.transforms[scan].copy(), basis)
-        )
+        transform = units.outer(part.transforms[scan], scan, part.reference)
+        placements.append(Placement(source, name, reason, group, transform, basis))
     uncertainties = [parts[0].uncertainties.get(scan) for scan in surveyed.originals]
     seconds.update(merger.store.stage_seconds)
     return Alignment(
@@ -69,7 +70,7 @@ def align_scans(
         surveyed.voxel,
         time.perf_counter() - started,
         dict(seconds),
-        Quality(links, uncertainties, tolerance, stated_unit(sources)),
+        Quality(links, uncertainties, tolerance, units.name),
         parts[0].reference,
     )
 

@@ -7,14 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from regpipe.datasets.logs import read_log
 from regpipe.errors import InputError
-from regpipe.io import Cloud, ledger
-from regpipe.io.contents import Contents
+from regpipe.io import ledger
 from regpipe.io.fields import find
-from regpipe.io.formats import FORMATS, naming, open_stream, read_crs
+from regpipe.io.formats import FORMATS, naming, open_stream
 from regpipe.io.merged import INDEX_FIELD
 from regpipe.io.scan import MIN_POINTS
 from regpipe.io.stations import StationPath
@@ -91,12 +88,3 @@ def with_stations(scans: Iterable[Any]) -> list[Any]:
 def is_empty(scan: Any) -> bool:
     """A set-up that was broken off leaves such a station: no reason to refuse its file."""
     return isinstance(scan, StationPath) and scan.size < MIN_POINTS
-
-
-def stated_unit(scans: Iterable[Any]) -> str | None:
-    """That of the first file which states one."""
-    none = np.empty((0, 3))
-    clouds = (
-        Cloud(none, crs=read_crs(s), format=_suffix(s)) for s in scans if _suffix(s) in FORMATS
-    )
-    return next(filter(None, (Contents(none, cloud).unit for cloud in clouds)), None)

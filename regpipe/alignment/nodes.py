@@ -3,6 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -63,9 +64,15 @@ def _checked(record: Record, fragment: Fragment) -> Record:
     return record
 
 
-def survey(batch: Batch, sources: Sequence[Any], names: Sequence[str]) -> Surveyed:
+def survey(
+    batch: Batch, sources: Sequence[Any], names: Sequence[str], factors: np.ndarray | None = None
+) -> Surveyed:
+    """`factors` is (N, 3), and takes the scans' axes to one unit."""
     of = cache(Fragment.of)  # which reads the whole file
     fragments = [_fragment(batch, *given, of) for given in zip(sources, names, strict=True)]
+    if factors is not None:
+        rows = zip(fragments, factors.tolist(), strict=True)
+        fragments = [replace(fragment, factors=tuple(row)) for fragment, row in rows]
     tasks = [SurveyScan(f) for f, s in zip(fragments, sources, strict=True) if not is_empty(s)]
     if not tasks:
         raise InputError(f"{names[0]}: has too few points to align")

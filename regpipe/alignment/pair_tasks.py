@@ -11,7 +11,6 @@ from regpipe.geometry.motion_model import freedom
 from regpipe.geometry.transforms import invert
 from regpipe.io import Cloud
 from regpipe.io.contents import Contents
-from regpipe.io.stretch import is_rigid
 from regpipe.jobs.tasks import Job, Record
 from regpipe.pipeline import fine
 from regpipe.pipeline.conversion import convert
@@ -19,7 +18,6 @@ from regpipe.pipeline.graph import Pipeline
 from regpipe.pipeline.prior import Prior
 from regpipe.pipeline.search.runner import Runner
 from regpipe.pipeline.search.solution import Solution
-from regpipe.pipeline.verdict.judge import untrusted
 from regpipe.pipeline.verdict.precision import real_rmse
 from regpipe.pipeline.verdict.residuals import measure
 
@@ -109,9 +107,7 @@ class Register(Search):
         with pipeline.runner() as own:
             found = pipeline.solve(own, scans.source, scans.target, start)
         runner.seconds.update(own.seconds)
-        if not is_rigid(transform := scans.outer(found.transform)):
-            return Solution(prior.matrix, untrusted("The scans are in different units."))
-        return Solution(transform, found.judgement)
+        return Solution(scans.outer(found.transform), found.judgement)
 
 
 @dataclass(frozen=True)

@@ -108,4 +108,7 @@ class Contents:
 
     def scaled(self, factors: np.ndarray) -> Contents:
         """With each axis multiplied by its factor."""
-        return self.moved(lambda points: points * factors)
+        return self if (factors == 1).all() else self.moved(lambda points: points * factors)
+
+    def without_unit(self) -> Contents:
+        return replace(self, cloud=replace(self.cloud, crs=None, format=""))

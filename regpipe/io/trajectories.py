@@ -14,6 +14,7 @@ from regpipe.io.decoding import open_text
 from regpipe.io.formats import naming
 from regpipe.io.guards import check_file
 from regpipe.io.matrix import check_matrix
+from regpipe.io.stretch import is_rigid
 
 Trajectory = Mapping[int, np.ndarray]  # (4, 4) by scan
 
@@ -81,6 +82,8 @@ def _from_table(table: np.ndarray, count: int) -> Trajectory:
 
 
 def _seven(pose: np.ndarray) -> list[float]:
+    if not is_rigid(pose):
+        raise OutputError("TUM and g2o cannot hold a pose that changes units; write a .log")
     position, (w, x, y, z) = quaternions.from_matrix(pose)
     return [*position, x, y, z, w]
 

@@ -44,6 +44,8 @@ class Fragment:
     path: Path = field(repr=False)
     content: str
     seed: int | None  # of its random pose; None leaves it as stored
+    # They take its axes to a set's unit, after which what the file states no longer holds.
+    factors: tuple[float, ...] | None = field(default=None, kw_only=True)
 
     @classmethod
     def of(cls, path: Path, seed: int | None = None) -> Fragment:
@@ -55,6 +57,8 @@ class Fragment:
     def load(self, motion: Motion = "rigid") -> tuple[Contents, np.ndarray]:
         """The scan that a method gets, and the pose that took it there from the file's frame."""
         contents = self.read()
+        if self.factors:
+            contents = contents.scaled(np.array(self.factors)).without_unit()
         if self.seed is None:
             return contents, np.eye(4)
         rng = np.random.default_rng([self.seed, int(self.content, 16)])

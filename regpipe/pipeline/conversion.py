@@ -1,5 +1,6 @@
 """Scans in the form that the stages need: in one unit, and a 2D scan as walls."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 from regpipe.geometry.motion_model import Motion
 from regpipe.geometry.transforms import nearest_rotation, rigid, transform_points
 from regpipe.geometry.voxels import middle_and_reach, voxel_for_cells, voxel_means
+from regpipe.io.contents import Contents
 from regpipe.io.matrix import check_matrix
 from regpipe.pipeline.result import Alternative, Result
 from regpipe.pipeline.scan import Scan, shared_voxel, survey
@@ -64,19 +66,28 @@ class Converted(NamedTuple):
         )
 
 
+def unit_factors(scans: Sequence[Contents | None]) -> np.ndarray:
+    """(N, 3): what takes each scan's axes to the unit of x and y of the first that states one.
+
+    A file that states none is taken to have that unit.
+    """
+    stated = [scan.metres if scan else (None, None) for scan in scans]
+    if not (unit := next((plan for plan, _ in stated if plan), None)):
+        return np.ones((len(scans), 3))
+    metres = [[plan or unit, plan or unit, height or plan or unit] for plan, height in stated]
+    factors = np.array(metres) / unit
+    return np.where(np.isclose(factors, 1, 1e-9, 0), 1, factors)
+
+
 def _in_one_unit(source: Scan, target: Scan, cells: int) -> Converted:
-    """That of the target's x and y. A file that states none is taken to have the other's."""
-    own, other = (s.contents.metres if s.contents else (None, None) for s in (source, target))
-    unit = other[0] or own[0] or 1.0
+    def converted(scan: Scan, factors: np.ndarray) -> tuple[Scan, np.ndarray]:
+        if scan.contents is not None and (factors != 1).any():
+            contents = scan.contents.scaled(factors)
+            scan = survey(contents.points, cells, contents)
+        return scan, np.diag(np.r_[factors, 1])
 
-    def converted(scan: Scan, plan: float | None, height: float | None) -> tuple[Scan, np.ndarray]:
-        factors = np.array([plan or unit, plan or unit, height or plan or unit]) / unit
-        if scan.contents is None or not (own[0] or other[0]) or np.allclose(factors, 1, 1e-9, 0):
-            return scan, np.eye(4)
-        contents = scan.contents.scaled(factors)
-        return survey(contents.points, cells, contents), np.diag(np.r_[factors, 1])
-
-    (source, first), (target, second) = converted(source, *own), converted(target, *other)
+    other, own = unit_factors([target.contents, source.contents])
+    (source, first), (target, second) = converted(source, own), converted(target, other)
     return Converted(source, target, first, second)
 
 

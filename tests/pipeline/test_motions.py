@@ -133,6 +133,19 @@ def test_declared_units_are_honoured(sample, tmp_path, own, other):
     assert np.abs(moved - transform_points(sample.truth, sample.source)).max() < 0.005
 
 
+@pytest.mark.parametrize(("own", "other"), [(FEET, METRES), (METRES, HEIGHTS_IN_FEET)])
+def test_align_honours_declared_units(sample, tmp_path, own, other):
+    scans = {"b.las": (sample.target, *other), "a.las": (sample.source, *own)}
+    files = [las_file(tmp_path / n, points / unit, crs) for n, (points, crs, unit) in scans.items()]
+    result = regpipe.align(files)
+    np.testing.assert_array_equal(result.transforms[0], np.eye(4))
+    result.write_cloud(tmp_path / "merged.las")
+    expected = np.r_[sample.target, transform_points(sample.truth, sample.source)]
+    assert np.abs(regpipe.read_points(tmp_path / "merged.las") * other[1] - expected).max() < 0.005
+    with pytest.raises(regpipe.OutputError, match="changes units"):
+        result.write_trajectory(tmp_path / "poses.tum")
+
+
 def laser_sweep(position, heading, seed):
     """Of an L-shaped hall with a pillar, by a 2D scanner."""
     outlines = [
