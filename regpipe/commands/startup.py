@@ -5,7 +5,6 @@ Imports cost ten times as much as the registration.
 
 import atexit
 import gc
-import importlib
 import sys
 import types
 from typing import Any
@@ -18,15 +17,6 @@ def _skip_open3d_plots() -> None:
     plots = types.ModuleType("open3d.visualization.draw_plotly")
     vars(plots).update(dict.fromkeys(["get_plotly_fig", "draw_plotly", "draw_plotly_server"]))
     sys.modules.setdefault(plots.__name__, plots)
-
-
-def _skip_numba_blas() -> None:
-    """numba imports scipy.linalg to see whether it has BLAS, which no kernel here calls."""
-    blas = "scipy.linalg.cython_blas"
-    if blas not in sys.modules:
-        sys.modules[blas] = None  # type: ignore[assignment]
-        importlib.import_module("numba.np.arraymath")
-        del sys.modules[blas]
 
 
 def _announce_compiling() -> None:
@@ -51,5 +41,4 @@ def start_quickly() -> None:
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     _skip_open3d_plots()
-    _skip_numba_blas()
     _announce_compiling()

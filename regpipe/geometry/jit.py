@@ -6,6 +6,7 @@ from typing import Any, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 # Reordering sums lets loops vectorise. Infinities and NaNs keep their meaning.
 _FASTMATH = {"reassoc", "contract", "arcp", "nsz"}
@@ -16,7 +17,10 @@ class _ExpendableCache(FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
-            return super().load_overload(sig, target_context)
+            # numba would first import its whole compiler, a fifth of a command's time. Compiled
+            # code needs only the runtime, unless it hashes or runs parallel loops.
+            rtsys.initialize(target_context)
+            return self._load_overload(sig, target_context)
         except Exception:  # A damaged pickle can raise anything.
             with suppress(OSError):
                 self.flush()
