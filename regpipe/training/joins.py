@@ -184,5 +184,5 @@ def fit_joins(
     """
     rng = np.random.default_rng(config.seed)
     sets = _sets(scenes, real_sets, simulated_sets, rng)
-    tracked = track(sets, real_sets + simulated_sets, "Aligning")
+    tracked = track(sets, real_sets * bool(scenes) + simulated_sets, "Aligning")
     return fit_logistic([join for scans in tracked for join in record_joins(scans, config, rng)])

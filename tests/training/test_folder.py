@@ -1,5 +1,7 @@
+import numpy as np
 import pytest
 
+import regpipe
 from regpipe import OutputError
 from regpipe.config import load_config
 from regpipe.models import weights
@@ -23,8 +25,16 @@ def test_a_users_config_is_not_overwritten(tmp_path, text):
 
 def test_simulated_names_the_shipped_weights_unless_a_run_has_that_name(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(weights, "SIMULATED_WEIGHTS", weights.DEFAULT_WEIGHTS)
     (tmp_path / "simulated").mkdir()
-    assert weights.weights_file("simulated") == weights.DEFAULT_WEIGHTS
+    assert weights.weights_file("simulated") == weights.SIMULATED_WEIGHTS
     (tmp_path / "simulated/descriptor.safetensors").touch()
     assert weights.weights_file("simulated").parent.name == "simulated"
+
+
+def test_the_simulated_weights_have_their_own_verdict_and_align_the_sample(sample):
+    own, default = map(weights.load_weights, (weights.SIMULATED_WEIGHTS, weights.DEFAULT_WEIGHTS))
+    assert own.calibration.keys() == default.calibration.keys()
+    assert own.calibration != default.calibration
+    result = regpipe.register(sample.source, sample.target, weights="simulated")
+    assert result.verdict == "aligned"
+    np.testing.assert_allclose(result.transform, sample.truth, atol=0.02)
