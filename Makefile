@@ -2,7 +2,10 @@ PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test install lock
+# Most of torch is never imported, so modules are compiled on first use, and kept.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test mypy pytest install lock
 
 demo: install
 	$(BIN)/regpipe register data/scan_a.ply data/scan_b.ply
@@ -10,7 +13,12 @@ demo: install
 test: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(MAKE) --jobs 2 mypy pytest
+
+mypy: install
 	$(BIN)/mypy
+
+pytest: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
 
 install: $(VENV)/installed
@@ -18,7 +26,7 @@ install: $(VENV)/installed
 
 $(VENV)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[train,cluster,dev]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[train,cluster,dev]'
 	touch $@
 
 # Pin the newest versions that pyproject.toml allows.
