@@ -10,7 +10,7 @@ import numpy as np
 
 from regpipe.alignment.inputs import is_path
 from regpipe.errors import InputError
-from regpipe.geometry.transforms import nearest_rotation, rigid
+from regpipe.geometry.transforms import nearest_rigid
 from regpipe.io.matrix import check_matrix
 from regpipe.io.stations import StationPath
 from regpipe.io.trajectories import read_trajectory
@@ -60,7 +60,7 @@ def _given(init: Any, count: int) -> Transforms:
     else:
         raise InputError(f"init has {len(init):,} poses for {count:,} scans; it needs one for each")
     # A rotation that was saved with few digits would stretch a chain of poses.
-    return {scan: rigid(nearest_rotation(m[:3, :3]), m[:3, 3]) for scan, m in poses.items()}
+    return {scan: nearest_rigid(m) for scan, m in poses.items()}
 
 
 def _is_same(first: Any, second: Any) -> bool:

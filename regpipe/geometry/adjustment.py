@@ -14,7 +14,7 @@ _CORE = 0.35  # the share of the gaps whose size sets the scale: the rest may ha
 _CORE_DEVIATIONS = 0.454  # within which that share of a normal distribution lies
 _DAMPING = 1e-6  # holds still what nothing constrains
 _FLOOR = 1e-5  # voxels: an exact copy is not infinitely certain
-_MEDIAN_DEVIATIONS = 0.674
+MEDIAN_DEVIATIONS = 0.674  # within which half of a normal distribution lies
 _FAR_BETTER = 0.5  # of their size: the distortion of a sensor does not give a half so much
 _PATCH_PLACES = 8
 _STAYED = 1.8  # standard deviations within which a patch's gaps lie, as an RMS
@@ -111,7 +111,7 @@ def stable_part(measured: Gaps, free: np.ndarray) -> Stable | None:
     pulls = (halves * measured.gaps) @ rows
     motions = np.linalg.solve(systems, pulls[..., None])[..., 0]
     left = measured.gaps - np.r_[np.zeros((1, len(free))), motions] @ rows.T
-    sizes = (np.median(np.abs(left), axis=1) / _MEDIAN_DEVIATIONS) ** 2
+    sizes = (np.median(np.abs(left), axis=1) / MEDIAN_DEVIATIONS) ** 2
     whole, *parts = (sizes - (noise := np.median(measured.variances))).clip(0)
     if whole < noise or min(parts) >= _FAR_BETTER**2 * whole:
         return None

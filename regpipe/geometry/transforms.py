@@ -71,3 +71,8 @@ def nearest_rotation(matrix: np.ndarray) -> np.ndarray:
     left, _, right = np.linalg.svd(matrix)
     left[:, 2] *= np.sign(np.linalg.det(left @ right))
     return left @ right
+
+
+def nearest_rigid(matrix: np.ndarray) -> np.ndarray:
+    """A (4, 4) without its scale or rounding, and with the same shift."""
+    return rigid(nearest_rotation(matrix[:3, :3]), matrix[:3, 3])

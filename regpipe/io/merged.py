@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regpipe.geometry.transforms import nearest_rotation, rigid
+from regpipe.geometry.transforms import nearest_rigid
 from regpipe.io import fields as named
 from regpipe.io.cloud import Cloud, Fields, Lists, Station
 from regpipe.io.draft import Draft
@@ -57,8 +57,7 @@ def merge(
     leader = next((i for i, part in enumerate(parts) if part.number == reference), 0)
     about = _about(streams, leader, ["gps_time" in fields for fields in examples], notes)
     for part, stream in zip(parts, streams, strict=True):
-        pose = rigid(nearest_rotation(part.pose[:3, :3]), part.pose[:3, 3])
-        own = stream.about.stations or [Station("", stream.size, pose)]
+        own = stream.about.stations or [Station("", stream.size, nearest_rigid(part.pose))]
         if as_stations:
             about.stations += [station._replace(name=station.name or part.name) for station in own]
         elif len(own) > 1 and _POSITIONS not in about.unread:

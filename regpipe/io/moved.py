@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from regpipe.errors import InputError
-from regpipe.geometry.transforms import nearest_rotation, rigid, transform_points
+from regpipe.geometry.transforms import nearest_rigid, transform_points
 from regpipe.io import stretch
 from regpipe.io.atomic import PathLike, atomic_path
 from regpipe.io.cloud import Fields, Station, bounds, finite_rows
@@ -121,8 +121,7 @@ def moved(stream: Stream, matrix: np.ndarray) -> Stream:
             return Chunk(columns.T, moved_fields(chunk.fields, matrix))
 
     def posed(station: Station) -> Station:
-        pose = matrix @ station.pose
-        return station._replace(pose=rigid(nearest_rotation(pose[:3, :3]), pose[:3, 3]))
+        return station._replace(pose=nearest_rigid(matrix @ station.pose))
 
     about = stream.about
     about = replace(

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regpipe.geometry.adjustment import MEDIAN_DEVIATIONS
 from regpipe.geometry.gaps import plane_distances
 from regpipe.geometry.grid import nearest
 from regpipe.geometry.motions import adjoint, expected_error, small_motion
@@ -20,7 +21,6 @@ _TYPICAL = 0.66  # quantile of the thickness: ground that is seen at a glancing 
 _EDGE = 2.0  # typical thicknesses: a local plane that is thicker spans an edge
 _THINNEST = 0.002  # voxels
 _STRAY = 4.0  # standard deviations beyond which a point is on something else
-_MEDIAN_DEVIATIONS = 0.674
 
 
 class Precision(NamedTuple):
@@ -51,7 +51,7 @@ def real_rmse(source: View, target: View, pose: np.ndarray) -> float:
         return np.nan
     is_flat = thickness < _EDGE * np.quantile(thickness, _TYPICAL) + _THINNEST
     distances, thickness = distances[is_flat], thickness[is_flat]
-    deviations = np.hypot(np.median(distances) / _MEDIAN_DEVIATIONS, thickness)
+    deviations = np.hypot(np.median(distances) / MEDIAN_DEVIATIONS, thickness)
     return float(np.sqrt(np.mean(distances[distances <= _STRAY * deviations] ** 2)))
 
 
